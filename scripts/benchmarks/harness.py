@@ -1,0 +1,140 @@
+"""Times one contender on one input in a fresh process, and compares contenders."""
+
+import gc
+import hashlib
+import json
+import multiprocessing
+import os
+import sysconfig
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+OURS = "hf_tiktoken"
+CORPORA = ("en", "code", "zh", "ja", "multi")
+VOCABULARIES = ("o200k_base", "cl100k_base")
+WARM_UP_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a contender is given: `folder` holds the saved tokenizer and `data` is the data folder."""
+
+    vocabulary: str
+    corpus: str
+    megabytes: float
+    folder: Path
+    data: Path
+
+    @property
+    def rank_file(self) -> Path:
+        return self.data / "vocab" / f"{self.vocabulary}.tiktoken"
+
+    def texts(self) -> tuple[list[str], list[str]]:
+        """Warm-up texts and timed texts; no text is in both."""
+        documents = iter(read_corpus(self.data, self.corpus))
+        return _take(documents, WARM_UP_BYTES), _take(documents, self.megabytes * 1e6)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`run` is called on each warm-up input, then timed on each timed input.
+
+    `check` turns a result into JSON data that must be the same for every contender; `remark` gives a count
+    to print beside the time. Neither is timed.
+    """
+
+    run: Callable[[Any], Any]
+    warm_up: Sequence[Any]
+    timed: Sequence[Any]
+    check: Callable[[Any], Any]
+    remark: Callable[[Any], int] | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of the table. Contenders are picklable (module-level functions or partials of them)."""
+
+    name: str
+    contenders: dict[str, Callable[[Job], Trial]]
+    corpora: Sequence[str] = ("en", "zh")
+    vocabularies: Sequence[str] = ("o200k_base",)
+    megabytes: float = 3
+    cores: int = 1
+    cores_by_contender: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_megabytes: float
+    digest: str
+    remark: int | None
+
+
+def read_corpus(data: Path, corpus: str) -> Iterable[str]:
+    if corpus == "code":
+        library = Path(sysconfig.get_path("stdlib"))
+        files = [path for path in library.rglob("*.py") if not {"site-packages", "test"} & set(path.parts)]
+        files.sort(key=lambda path: hashlib.sha256(str(path.relative_to(library)).encode()).digest())
+        return (path.read_text("utf-8", "replace") for path in files)
+    with open(data / "text" / f"{corpus}.jsonl", encoding="utf-8") as lines:
+        return [json.loads(line)["text"] for line in lines]
+
+
+def batched(items: Sequence[Any], size: int) -> list[Any]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _take(documents: Iterable[str], size: float) -> list[str]:
+    taken = []
+    for document in documents:
+        taken.append(document)
+        size -= len(document.encode())
+        if size <= 0:
+            break
+    return taken
+
+
+def _memory(name: str) -> float:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[name].split()[0]) / 1024
+
+
+def _measure_here(contender: Callable[[Job], Trial], job: Job, cores: int) -> Measurement:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
+    os.environ["TOKENIZERS_PARALLELISM"] = str(cores > 1).lower()
+    os.environ["RAYON_NUM_THREADS"] = str(cores)
+    trial = contender(job)
+    for item in trial.warm_up:
+        trial.run(item)
+    # Otherwise whoever triggers a full collection pays for walking everything that was imported.
+    gc.collect()
+    gc.freeze()
+    seconds, peak, remark, digest = 0.0, 0.0, 0, hashlib.sha256()
+    resident = _memory("VmRSS")
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    results = []
+    for group in batched(trial.timed, max(1, len(trial.timed) // 50)):
+        start = time.perf_counter()
+        results = [trial.run(item) for item in group]
+        seconds += time.perf_counter() - start
+        peak = max(peak, _memory("VmHWM") - resident)
+        for result in results:
+            digest.update(json.dumps(trial.check(result)).encode())
+            remark += trial.remark(result) if trial.remark else 0
+        results = result = None
+        Path("/proc/self/clear_refs").write_text("5")
+    return Measurement(seconds, peak, digest.hexdigest(), remark if trial.remark else None)
+
+
+def measure(case: Case, name: str, job: Job) -> Measurement:
+    """Run a contender in a new process, forked from one that has imported libraries but seen no text."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch", "transformers.tokenization_utils_tokenizers", "tiktoken"])
+    cores = case.cores_by_contender.get(name, case.cores)
+    with ProcessPoolExecutor(1, mp_context=context) as pool:
+        return pool.submit(_measure_here, case.contenders[name], job, cores).result()
