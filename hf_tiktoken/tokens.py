@@ -1,0 +1,38 @@
+"""The tokens of many texts as flat arrays: what the layers of this package hand to each other."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class FlatTokens(NamedTuple):
+    """Text `i` has the tokens `row_starts[i]:row_starts[i + 1]`."""
+
+    ids: np.ndarray
+    """int32, one for each token."""
+    row_starts: np.ndarray
+    """int64, one more than there are texts."""
+    offsets: np.ndarray | None = None
+    """int32 (start, end) of each token, in characters of its own text."""
+    word_ids: np.ndarray | None = None
+    """int32 index, within its own text, of the pattern piece that each token belongs to."""
+
+
+class Encoder(Protocol):
+    """What counting, splitting and viewing need. `TiktokenTokenizer` and `PlainEncoder` both provide it."""
+
+    def encode_plain(
+        self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
+    ) -> FlatTokens:
+        """Tokens of the texts alone: no BOS or EOS, untrimmed offsets, special tokens read as plain text."""
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
+        """The bytes that each id stands for."""
+
+
+def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Row starts for rows of these lengths."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts

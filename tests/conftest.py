@@ -1,0 +1,59 @@
+import functools
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=5000)
+settings.load_profile("quick")
+
+DATA = Path(os.environ.get("HF_TIKTOKEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+if DATA.is_dir():
+    os.environ["HF_TIKTOKEN_VOCAB_DIR"] = str(DATA / "vocab")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real vocabularies, text and labelled sets."""
+    if not DATA.is_dir():
+        pytest.skip("needs real vocabularies and text: set HF_TIKTOKEN_TEST_DATA to the data folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def corpus(data):
+    """corpus("zh") gives that language's documents."""
+
+    @functools.cache
+    def read(name):
+        with open(data / "text" / f"{name}.jsonl", encoding="utf-8") as lines:
+            return [json.loads(line)["text"] for line in lines]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def oracle(request):
+    """oracle("cl100k_base") gives a tiktoken.Encoding built without any of our code."""
+    from tests import oracles
+
+    return lambda name: oracles.gpt2() if name == "gpt2" else oracles.family(request.getfixturevalue("data"), name)
+
+
+@pytest.fixture(scope="session")
+def tokenizer(request):
+    """tokenizer("cl100k_base", **options) gives a compiled tokenizer that tests share: do not edit it."""
+    from hf_tiktoken import load
+
+    @functools.lru_cache(maxsize=8)
+    def build(name="gpt2", **options):
+        if name != "gpt2":
+            request.getfixturevalue("data")
+        return load(name, **{"engine": "compiled", **options})
+
+    return build
