@@ -1,6 +1,7 @@
 """The `hf-tiktoken` command."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -8,11 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from hf_tiktoken.cli import commands
-from hf_tiktoken.cli.output import note, use_utf8
-
-PROGRAM = "hf-tiktoken"
-# Status 1 is left for a command's own verdict, such as a count over its limit.
-FAILED = 2
+from hf_tiktoken.cli.output import FAILED, PROGRAM, report, use_utf8
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
@@ -40,17 +37,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = typer.main.get_command(build_app(arguments[0]))
         status = command.main(arguments, PROGRAM, standalone_mode=False)
         sys.stdout.flush()
-    except (typer.TyperException, typer.Abort, ValueError, OSError, ImportError) as error:
-        note(f"{PROGRAM}: error: {_describe(error)}")
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
         return FAILED
+    except (typer.TyperException, typer.Abort, ValueError, OSError, ImportError) as error:
+        report(error)
+        return FAILED
+    finally:
+        _flush_or_discard_output()
     return status or 0
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, typer.TyperException):
-        message = error.format_message()
-    elif isinstance(error, OSError) and error.filename and error.strerror:
-        message = f"{error.filename}: {error.strerror}"
-    else:
-        message = str(error) or type(error).__name__
-    return " ".join(message.splitlines())
+def _flush_or_discard_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Otherwise Python tries again as it exits, and prints the error a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,7 +3,7 @@
 import codecs
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -54,11 +54,19 @@ def read_text(path: Path | None, text_encoding: str = DEFAULT_TEXT_ENCODING) -> 
         return stream.read()
 
 
-def read_blocks(path: Path | None, text_encoding: str = DEFAULT_TEXT_ENCODING) -> Iterator[str]:
-    """An input in blocks of bounded size, which may end anywhere in a line."""
+def read_blocks(
+    path: Path | None,
+    text_encoding: str = DEFAULT_TEXT_ENCODING,
+    advance: Callable[[float], None] = lambda n_bytes: None,
+) -> Iterator[str]:
+    """An input in blocks that may end anywhere in a line. `advance` is told of the bytes read from a file."""
     with open_text(path, text_encoding) as stream:
+        reported = 0
         while block := stream.read(BLOCK_CHARACTERS):
             yield block
+            position = stream.buffer.tell() if stream.seekable() else 0
+            advance(position - reported)
+            reported = position
 
 
 def read_lines(path: Path | None, text_encoding: str = DEFAULT_TEXT_ENCODING) -> Iterator[str]:
@@ -76,3 +84,16 @@ def _codec(text_encoding: str) -> str:
             "gb18030; the tokenizer is chosen with --encoding."
         ) from None
     return "utf-8-sig" if codecs.lookup(text_encoding).name == "utf-8" else text_encoding
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """`path` itself, or a folder's files at any depth in order of name, without hidden ones such as .git."""
+    if path == STANDARD_INPUT or not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        # A link to a folder could lead in a circle, and a pipe or socket would never end.
+        if not child.name.startswith(".") and (
+            child.is_file() or (child.is_dir() and not child.is_symlink())
+        ):
+            yield from files_under(child)

@@ -7,6 +7,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import typer
+
+PROGRAM = "hf-tiktoken"
+# Status 1 is left for a command's own verdict, such as a count over its limit.
+FAILED = 2
+
 # Controls, line and paragraph separators, direction overrides, and the surrogates of undecodable file names.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BEFORE_PROGRESS = 1.0
@@ -23,6 +29,17 @@ def printable(text: str) -> str:
 def note(message: str) -> None:
     """Print one line on standard error."""
     print(printable(message), file=sys.stderr)
+
+
+def report(error: Exception) -> None:
+    """Print an error as one line on standard error."""
+    if isinstance(error, typer.TyperException):
+        message = error.format_message()
+    elif isinstance(error, OSError) and error.filename and error.strerror:
+        message = f"{error.filename}: {error.strerror}"
+    else:
+        message = str(error) or type(error).__name__
+    note(f"{PROGRAM}: error: {' '.join(message.splitlines())}")
 
 
 def use_utf8() -> None:
