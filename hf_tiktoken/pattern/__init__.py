@@ -1,0 +1,1 @@
+"""Split patterns: parsing them, compiling them to a table, and translating them for `tokenizers`."""

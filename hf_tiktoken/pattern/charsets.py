@@ -1,0 +1,86 @@
+"""Which characters an atom matches. The regex libraries are asked, so that Unicode versions cannot disagree."""
+
+import functools
+from collections.abc import Callable
+from importlib.metadata import version
+
+import numpy as np
+import tiktoken
+
+from hf_tiktoken import cache
+from hf_tiktoken.pattern.syntax import Atom, refuse
+
+N_CODE_POINTS = 0x110000
+SURROGATES = range(0xD800, 0xE000)
+
+# A set of characters is a sorted array of the code points at which membership flips, starting outside.
+Edges = np.ndarray
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def contains(edges: Edges, points: np.ndarray) -> np.ndarray:
+    return np.searchsorted(edges, points, side="right") % 2 == 1
+
+
+def _all_characters() -> str:
+    points = np.r_[: SURROGATES.start, SURROGATES.stop : N_CODE_POINTS]
+    return points.astype("<u4").tobytes().decode("utf-32-le")
+
+
+def _cached_edges(library: str, source: str, members: Callable[[], str]) -> Edges:
+    key = f"characters 1 {library} {_version(library)} {source!r}"
+    content = cache.read(key)
+    if content is None:
+        inside = np.zeros(N_CODE_POINTS + 1, bool)
+        inside[code_points(members())] = True
+        content = np.flatnonzero(np.diff(inside, prepend=False)).astype("<i4").tobytes()
+        cache.write(key, content)
+    return np.frombuffer(content, "<i4")
+
+
+_version = functools.cache(version)
+
+
+@functools.lru_cache(maxsize=1024)
+def as_tiktoken_reads(atom: Atom) -> Edges:
+    plain = atom.source.removeprefix("\\")
+    if (
+        "i" not in atom.flags
+        and len(plain) == 1
+        and atom.source != "."
+        and (plain == atom.source or not plain.isalnum())
+    ):
+        return np.array([ord(plain), ord(plain) + 1])
+    source = f"(?{atom.flags}:{atom.source})"
+
+    def members() -> str:
+        ranks = {bytes([byte]): byte for byte in range(256)}
+        try:
+            encoding = tiktoken.Encoding(
+                "probe", pat_str=f"{source}+", mergeable_ranks=ranks, special_tokens={}
+            )
+        except ValueError as error:
+            refuse(
+                f"has {atom.source[:60]!r}, which tiktoken rejects ({str(error).splitlines()[0]})",
+                "Correct it.",
+            )
+        # tiktoken drops what its pattern does not match.
+        return encoding.encode_to_numpy(_all_characters()).astype(np.uint8).tobytes().decode()
+
+    return _cached_edges("tiktoken", source, members)
+
+
+def as_tokenizers_reads(source: str) -> Edges | None:
+    """None if Oniguruma, the regex library of `tokenizers`, rejects it."""
+    from tokenizers import Regex, normalizers
+
+    try:
+        others = Regex(rf"(?:(?!{source})[\s\S]){{1,1000}}")
+    except Exception:
+        return None
+    return _cached_edges(
+        "tokenizers", source, lambda: normalizers.Replace(others, "").normalize_str(_all_characters())
+    )
