@@ -1,0 +1,96 @@
+import io
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from hf_tiktoken.cli import output
+from hf_tiktoken.cli.inputs import read_lines
+
+COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
+
+
+def command(*arguments, python_options=(), **options):
+    return subprocess.run([sys.executable, *python_options, "-m", "hf_tiktoken", *arguments], **options)
+
+
+def test_no_arguments_lists_every_command(run):
+    outcome = run()
+    assert outcome.status == 0
+    assert [name for name in COMMANDS if f" {name} " not in outcome.out] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_help_has_an_example(run, name):
+    outcome = run(name, "--help")
+    assert outcome.status == 0
+    assert f"hf-tiktoken {name}" in outcome.out.partition("Example")[2]
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["count", "-e", "gpt2"]])
+def test_help_and_a_small_count_import_nothing_heavy(arguments):
+    done = command(
+        *arguments, python_options=["-X", "importtime"], input="hi", capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert "typer" in imported
+    assert not imported & {"transformers", "numba", "torch", "gradio"}
+
+
+@pytest.mark.parametrize(
+    "arguments", [["cuont"], ["count", "--no-such-option"], ["split"], ["count", "a\nb\x1b[2J"]]
+)
+def test_a_mistake_is_one_harmless_line(run, arguments):
+    assert "\x1b" not in run(*arguments).error
+
+
+def test_output_is_utf8_whatever_the_locale(tmp_path):
+    (tmp_path / "猫.txt").write_text("a")
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    assert (
+        "猫.txt".encode()
+        in command("count", tmp_path, "-e", "gpt2", env=environment, capture_output=True).stdout
+    )
+
+
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = command("count", "-e", "gpt2", input=b"a", stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert done.stderr == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_under_standard_output_is_one_line():
+    with open("/dev/full", "w") as full:
+        done = command("count", "-e", "gpt2", input="a", stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "No space left" in done.stderr
+
+
+def test_lines_keep_their_ends_and_lose_the_bom(tmp_path):
+    (tmp_path / "text").write_bytes("a\r\nb\rc\u2028d\n".encode("utf-8-sig"))
+    assert list(read_lines(tmp_path / "text", "UTF8")) == ["a\r\n", "b\r", "c\u2028d\n"]
+
+
+def test_printable_spells_out_what_a_terminal_acts_on():
+    assert output.printable("猫\x1b[0m\x9b\n\u202e\udcff") == r"猫\x1b[0m\x9b\n\u202e\udcff"
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_appears_only_on_a_terminal(monkeypatch, is_terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(output, "_SECONDS_BEFORE_PROGRESS", 0)
+    with output.progress("[red]Counting", 4) as advance:
+        advance(1)
+        for _ in range(200 if is_terminal else 4):
+            if "25%" not in screen.getvalue():
+                time.sleep(0.05)
+    assert ("[red]Counting" in screen.getvalue() and "25%" in screen.getvalue()) == is_terminal

@@ -1,0 +1,72 @@
+import json
+
+import pytest
+from hf_tiktoken.plain import open_encoder
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_tiktoken import count_tokens, counting
+from hf_tiktoken.counting import count_streams
+
+
+def blocks_of(text, size):
+    return (text[start : start + size] for start in range(0, len(text), size))
+
+
+def test_published_counts(data):
+    examples = json.loads((data / "published.json").read_text("utf-8"))["ids"]
+    for name in ("cl100k_base", "p50k_base", "r50k_base"):
+        plain = [entry for entry in examples if entry["encoding"] == name and "<|" not in entry["text"]]
+        counts = count_tokens(open_encoder(name), [entry["text"] for entry in plain])
+        assert counts == [len(entry["ids"]) for entry in plain] != []
+
+
+@given(texts=st.lists(st.text() | st.sampled_from(["<|endoftext|>", "a\ud800b", ""])))
+def test_counts_equal_tiktoken_with_special_tokens_as_plain_text(tokenizer, oracle, texts):
+    expected = [len(oracle("gpt2").encode_ordinary(text)) for text in texts]
+    assert count_tokens(tokenizer(), iter(texts)) == expected
+    assert [count_tokens(tokenizer(), text) for text in texts] == expected
+
+
+def test_bos_is_not_counted(tokenizer, oracle):
+    assert count_tokens(tokenizer("llama3"), "hello world") == len(oracle("llama3").encode("hello world"))
+
+
+def test_counts_keep_their_order_across_batches(tokenizer, monkeypatch):
+    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 50)
+    assert count_tokens(tokenizer(), [" a" * n for n in range(60)]) == list(range(60))
+
+
+@pytest.mark.parametrize("texts", [b"bytes", ["text", None], [["nested"]]])
+def test_other_things_than_text_are_refused(tokenizer, texts):
+    with pytest.raises(TypeError, match="takes a str"):
+        count_tokens(tokenizer(), texts)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "cl100k_base", "o200k_base"])
+def test_streams_count_as_their_whole_text(tokenizer, oracle, corpus, name):
+    texts = ["\r\n\r\n".join(corpus(language)[:40]) for language in ("en", "zh", "ja", "multi")]
+    texts += ["", "1234567,89.0\n" * 500, " " * 3000 + "x", "ab" * 2000]
+    counts = count_streams(tokenizer(name), (blocks_of(text, 301) for text in texts))
+    assert counts == [len(oracle(name).encode_ordinary(text)) for text in texts]
+
+
+def test_a_stream_is_not_cut_inside_an_added_token():
+    from hf_tiktoken import load
+
+    edited = load("gpt2")
+    edited.add_tokens(["New York"])
+    assert count_streams(edited, [blocks_of("New York" * 500, 203)]) == [500]
+
+
+def test_a_stream_is_encoded_before_it_ends(tokenizer, monkeypatch):
+    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 2000)
+    sizes = []
+
+    class Watched:
+        def encode_plain(self, texts):
+            sizes.append(sum(map(len, texts)))
+            return tokenizer().encode_plain(texts)
+
+    assert count_streams(Watched(), [blocks_of(" word" * 20_000, 1000)]) == [20_000]
+    assert max(sizes) < 4000
