@@ -1,0 +1,98 @@
+"""Where text may be cut. A boundary is the end of a pattern's match."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+
+class Level(NamedTuple):
+    """One kind of boundary; `pattern` reads at most `look_ahead` characters beyond it."""
+
+    pattern: re.Pattern[str]
+    look_ahead: int = 1
+
+    def boundaries(self, text: str, start: int, limit: int) -> list[int]:
+        """The boundaries in `text[start:limit]`, in order, that of its very end included."""
+        ends = list(map(re.Match.end, self.pattern.finditer(text, start, limit + self.look_ahead)))
+        while ends and ends[-1] > limit:
+            ends.pop()
+        return ends
+
+
+_CLOSERS = r"""["'”’»)\]」』）】》〉〕*_]"""
+_BREAKING_SPACE = r"[^\S\xa0\u2007\u202f]"
+_WIDE_STOPS = "。！？｡"
+_SPACED_STOPS = ".!?…．।॥؟۔։።။។"
+# A space stays with the word after it, as it does in tokens; line ends stay with the line they end.
+_PARAGRAPH = r"\n(?:[ \t\r\u3000]*+\n)++"
+_LINE = r"[\n\r\f\x85\u2028\u2029][\n\r]*+"
+_SENTENCE = (
+    rf"[{_WIDE_STOPS}{_SPACED_STOPS}]"
+    rf"(?:(?<=[{_WIDE_STOPS}])[{_WIDE_STOPS}!?]*+{_CLOSERS}*+|{_CLOSERS}*+(?={_BREAKING_SPACE}))"
+)
+# Chinese and Japanese have no spaces, so their commas stand in.
+_WORD = rf"[，、；：\u200b]|\S(?={_BREAKING_SPACE})"
+
+# A pattern that opens with one literal is searched several times faster than one that opens with a set,
+# which is why a paragraph is found by its "\n" alone.
+_LEVELS = tuple(Level(re.compile(pattern)) for pattern in (_PARAGRAPH, _LINE, _SENTENCE, _WORD))
+ANY_BOUNDARY = Level(re.compile(f"{_LINE}|{_SENTENCE}|{_WORD}"))
+
+_NOT_SPACE = re.compile(r"\S")
+_CLUSTER = regex.compile(r"\X")
+# The rules for clusters look back across these characters and no further.
+_LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=Regional_Indicator}\p{InCB=Linker}]")
+_PLAIN_PAIR = regex.compile(r"\n|[^\P{GCB=Other}\p{InCB=Linker}\p{Cs}][\p{GCB=Other}\r\n]")
+
+
+def boundary_levels(separators: Sequence[str]) -> tuple[Level, ...]:
+    """The kinds of boundary, best first."""
+    return (*map(_separator_level, separators), *_LEVELS)
+
+
+def _separator_level(separator: str) -> Level:
+    if not separator:
+        return Level(re.compile(r"(?!)"))  # other splitters' lists end with "" for the character fallback
+    # What follows leading line ends opens the next chunk: "\n## " keeps a heading with its marker.
+    opening = separator.lstrip("\r\n") if separator[0] in "\r\n" else ""
+    closing = separator[: len(separator) - len(opening)]
+    closing_pattern, opening_pattern = (
+        r"\r?\n".join(map(re.escape, re.split(r"\r?\n", part))) for part in (closing, opening)
+    )
+    return Level(re.compile(f"{closing_pattern}(?={opening_pattern})"), 2 * len(opening) + 1)
+
+
+def content_start(text: str, start: int, limit: int) -> int:
+    """The first character from `start` that is not white space, or `limit`."""
+    match = _NOT_SPACE.search(text, start, limit)
+    return match.start() if match else limit
+
+
+def character_start(text: str, position: int) -> int:
+    """`position`, or the one before if it parts a surrogate pair, which encodes as one character."""
+    inside_pair = "\udc00" <= text[position : position + 1] <= "\udfff" and position > 0
+    return position - 1 if inside_pair and "\ud800" <= text[position - 1] <= "\udbff" else position
+
+
+def cluster_start(text: str, start: int, position: int) -> int:
+    """The last grapheme cluster boundary in `start..position`, given that `start` is one."""
+    while start < position < len(text) and not _PLAIN_PAIR.match(text, position - 1):
+        base = _LAST_BASE.search(text, start, position)
+        *_, last = _CLUSTER.finditer(text, base.start() if base else start, position + 1)
+        if character_start(text, last.start()) == position:
+            break
+        position = character_start(text, last.start())
+    return position
+
+
+def cluster_end(text: str, start: int, limit: int) -> int:
+    """Where the grapheme cluster at `start` ends, or `limit` if that comes first."""
+    match = _CLUSTER.match(text, start, limit)
+    return character_end(text, match.end() - 1) if match else limit
+
+
+def character_end(text: str, start: int) -> int:
+    """Where the character at `start` ends."""
+    return start + 1 if character_start(text, start + 1) > start else start + 2

@@ -1,0 +1,201 @@
+import re
+from itertools import accumulate, pairwise
+
+import pytest
+import regex
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from hf_tiktoken import split_text
+
+PIECES = [
+    *(
+        "word",
+        " the",
+        " believabl",
+        "e",
+        "don't",
+        "2024",
+        "7",
+        ".",
+        ". ",
+        '?" ',
+        "。",
+        "！",
+        "」",
+        "，",
+        "猫",
+        "鬱",
+    ),
+    *(" ", "   ", "\t", "\n", "\n\n", "\r\n", "\r\n\r\n", "\r", "\xa0", "<|endoftext|>", "\u0600", "\ufe0f"),
+    *("e\u0301", "\u0301", "🦜", "👨‍👩‍👧", "\u200d", "🇯🇵", "🇺", "क्षि", "น้ำ", "\u1112\u1161\u11ab"),
+]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=60).map("".join)
+
+
+def texts_of(chunks):
+    return [chunk.text for chunk in chunks]
+
+
+def check_guarantees(encoding, text, chunks, budget, overlap=0):
+    def count(span):
+        return len(encoding.encode_ordinary(span))
+
+    for chunk in chunks:
+        assert chunk.text == text[chunk.start : chunk.end] != ""
+        assert chunk.n_tokens == count(chunk.text) <= budget
+    assert ((chunks[0].start, chunks[-1].end) if chunks else (0, 0)) == (0, len(text))
+    for before, after in pairwise(chunks):
+        assert before.start < after.start <= before.end < after.end
+        assert count(text[after.start : before.end]) <= overlap
+    if not overlap:
+        assert "".join(texts_of(chunks)) == text
+    cuts = {edge for chunk in chunks for edge in (chunk.start, chunk.end)}
+    for cluster in regex.finditer(r"\X", text):
+        if not cuts.isdisjoint(range(cluster.start() + 1, cluster.end())):
+            assert count(cluster[0]) > budget
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k_base"])
+@settings(max_examples=max(300, settings.default.max_examples))
+@given(text=TEXTS, budget=st.integers(4, 24), overlap=st.just(0) | st.integers(0, 23))
+@example(text="", budget=4, overlap=0)
+def test_guarantees(tokenizer, oracle, name, text, budget, overlap):
+    overlap %= budget
+    check_guarantees(oracle(name), text, split_text(tokenizer(name), text, budget, overlap), budget, overlap)
+
+
+@pytest.mark.parametrize("language", ["en", "zh", "ja", "multi"])
+@pytest.mark.parametrize(("budget", "overlap"), [(16, 0), (256, 0), (100, 30)])
+def test_guarantees_on_real_text(tokenizer, oracle, corpus, language, budget, overlap):
+    text = "\n\n".join(corpus(language)[:60])[:40_000]
+    chunks = split_text(tokenizer("cl100k_base"), text, budget, overlap)
+    check_guarantees(oracle("cl100k_base"), text, chunks, budget, overlap)
+
+
+def naive_split(encoding, text, budget):
+    """Encode every candidate. The text has only these four kinds of boundary, and words that fit."""
+    levels = [
+        [match.end() for match in re.finditer(pattern, text)]
+        for pattern in (r"\Z", r"(\r?\n){2}", r"\n", r"\.(?=\s)", r"\S(?=\s)")
+    ]
+    start = 0
+    while start < len(text):
+        end = next(
+            end
+            for level in levels
+            for end in reversed(level)
+            if end > start
+            and (text[start:end].strip() or end == len(text))
+            and len(encoding.encode_ordinary(text[start:end])) <= budget
+            and (text[end - 1] != "\n" or not text[end : end + 1].isspace())
+        )
+        yield text[start:end]
+        start = end
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k_base"])
+@given(
+    words=st.lists(
+        st.tuples(
+            st.sampled_from(["a", "believabl", "believable", "12345", "Rome"]),
+            st.sampled_from([" ", " ", " ", ". ", "\n", ".\n", ".\n\n", "\r\n", ".\r\n\r\n"]),
+        ),
+        max_size=40,
+    ),
+    budget=st.integers(10, 30),
+)
+def test_each_cut_is_the_last_of_the_best_kind_that_fits(tokenizer, oracle, name, words, budget):
+    text = "".join(word + gap for word, gap in words)
+    assert texts_of(split_text(tokenizer(name), text, budget)) == list(
+        naive_split(oracle(name), text, budget)
+    )
+
+
+@pytest.mark.parametrize(
+    ("budget", "expected"),
+    [
+        (8, ["One two.\n\n", "Three.\nFour five six seven."]),
+        (6, ["One two.\r\n", "Three. Four five six."]),
+        (6, ['He said "Go!"', " We went to it."]),
+        (6, ["Pi is 3.14", " and a bit more or so"]),
+        (9, ["「今日は晴れ。」", "明日は雨です！"]),
+        (6, ["你好吗？", "我很好，谢谢你。"]),
+        (4, ["我们今天，", "他们明天"]),
+        (4, ["\n\none two three", " four five"]),
+    ],
+)
+def test_boundaries(tokenizer, budget, expected):
+    assert texts_of(split_text(tokenizer("o200k_base"), "".join(expected), budget)) == expected
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_heading_separator_opens_the_next_chunk(tokenizer, newline):
+    expected = [part.replace("\n", newline) for part in ("## A\n\none\n", "## B\n\ntwo\n\nthree")]
+    chunks = split_text(tokenizer("o200k_base"), "".join(expected), 9, separators=["\n## "])
+    assert texts_of(chunks) == expected
+
+
+def test_separators_are_literal_and_ranked_and_words_are_the_fallback(tokenizer):
+    chunks = split_text(tokenizer(), "a|b*c d*e f g h i j", 5, separators=["|", "*", ""])
+    assert texts_of(chunks) == ["a|", "b*c d*", "e f g h i", " j"]
+
+
+def test_overlap_is_in_tokens(tokenizer):
+    chunks = split_text(tokenizer(), "a b c d e f g h i j k", 5, overlap=2)
+    assert texts_of(chunks) == ["a b c d e", " d e f g h", " g h i j k"]
+
+
+def test_text_without_boundaries_is_cut_into_full_chunks_that_overlap(tokenizer):
+    chunks = split_text(tokenizer(), "🦜" * 10, 12, overlap=3)
+    assert [(chunk.start, chunk.end) for chunk in chunks] == [(0, 4), (3, 7), (6, 10)]
+
+
+def test_a_surrogate_pair_is_one_character(tokenizer, oracle):
+    text = "\ud83e\udd9c" * 5 + "a\ud800b"
+    chunks = split_text(tokenizer(), text, 5)
+    check_guarantees(oracle("gpt2"), text, chunks, 5)
+    assert list(accumulate(len(chunk.text) for chunk in chunks))[:4] == [2, 4, 6, 8]
+
+
+def test_a_normalising_tokenizer_loses_no_text(tokenizer):
+    text = "cafe\u0301 x \u1112\u1161\u11ab" * 20
+    chunks = split_text(tokenizer("qwen"), text, 4)
+    assert "".join(texts_of(chunks)) == text
+    assert max(len(tokenizer("qwen").encode(chunk.text)) for chunk in chunks) <= 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " " * 60_000 + "x",
+        "\n" * 20_000,
+        "a" * 60_000,
+        "e" + "\u0301" * 10_000,
+        "🇯🇵" * 3000,
+        "7" * 20_000,
+        ". " * 9000,
+    ],
+    ids=["spaces", "lines", "letters", "marks", "flags", "digits", "stops"],
+)
+def test_work_stays_in_proportion_to_the_text(tokenizer, text):
+    encoded = []
+
+    class Watched:
+        def encode_plain(self, texts, **options):
+            encoded.extend(texts)
+            return tokenizer().encode_plain(texts, **options)
+
+    assert "".join(texts_of(split_text(Watched(), text, 64))) == text
+    assert sum(map(len, encoded)) < 10 * len(text)
+
+
+def test_a_budget_too_small_for_a_character_is_an_error(tokenizer):
+    with pytest.raises(ValueError, match="'🦜' at position 3 takes 3 tokens"):
+        split_text(tokenizer(), "ab 🦜 c", 2)
+
+
+@pytest.mark.parametrize(("budget", "overlap"), [(0, 0), (5, 5), (5, -1)])
+def test_impossible_settings_are_errors(tokenizer, budget, overlap):
+    with pytest.raises(ValueError, match="must be"):
+        split_text(tokenizer(), "text", budget, overlap)
