@@ -1,0 +1,101 @@
+"""Where each text's tokens lie among a batch's rows, and where they lie in the text.
+
+A *cell* is a place in a row. A *token* is a place in a text: overlapping windows show it in several cells.
+"""
+
+import unicodedata
+
+import numpy as np
+from transformers import BatchEncoding
+
+from hf_tiktoken.batch import cells
+from hf_tiktoken.ner.axis import Axis, concatenated_ranges
+from hf_tiktoken.tokens import starts_of
+
+
+class Layout:
+    """Tokens are numbered through the whole batch in text order; `starts` and `ends` are on the axis."""
+
+    def __init__(
+        self, batch: BatchEncoding, axis: Axis, *, sequence: int = 0, stride: int = 0, from_left: bool = False
+    ) -> None:
+        flat = cells(batch)
+        self.axis = axis
+        self.row_starts = flat.row_starts
+        rows = len(flat.row_starts) - 1
+        self.row_examples = np.asarray(batch.get("overflow_to_sample_mapping", np.arange(rows)), np.int64)
+
+        from_text = flat.word_ids >= 0
+        self.cells = np.flatnonzero(from_text & (flat.sequence_ids == sequence))
+        bounds = np.searchsorted(self.cells, flat.row_starts)
+        self.row_counts = np.diff(bounds)
+        self.row_first_cells = np.append(self.cells, 0)[bounds[:-1]]
+        # Both halves of a pair count towards the length limit.
+        self.row_fill = (
+            np.diff(np.searchsorted(np.flatnonzero(from_text), flat.row_starts))
+            if sequence
+            else self.row_counts
+        )
+
+        self.windowed = rows > len(axis.examples)
+        if self.windowed:
+            self._join_windows(stride, from_left)
+        else:
+            self.example_starts, self.row_first_tokens, self.best_cells = bounds, bounds[:-1], self.cells
+
+        bases = np.repeat(axis.bases[:-1], np.diff(self.example_starts))
+        if axis.words:
+            self.starts = bases + flat.word_ids[self.best_cells]
+            self.ends = self.starts + 1
+        else:
+            offsets = flat.offsets.take(self.best_cells, axis=0)
+            self.starts, self.ends = bases + offsets[:, 0], bases + offsets[:, 1]
+            self._close_gaps()
+
+    def _join_windows(self, stride: int, from_left: bool) -> None:
+        """Number the tokens, and give each the cell that has the most context on its shorter side."""
+        examples, counts = self.row_examples, self.row_counts
+        order = np.arange(len(examples))
+        if from_left:  # such windows run from the end of their text to its start
+            order = np.lexsort((-order, examples))
+        opens = np.diff(examples, prepend=-1) != 0
+        skipped = np.where(opens, 0, (stride + 1) // 2)
+        kept = counts[order] - skipped - np.where(np.roll(opens, -1), 0, stride // 2)
+        kept_starts = starts_of(kept)
+        self.best_cells = concatenated_ranges(self.row_first_cells[order] + skipped, kept)
+        self.example_starts = kept_starts[np.append(np.flatnonzero(opens), len(opens))]
+        self.row_first_tokens = np.empty_like(counts)
+        self.row_first_tokens[order] = kept_starts[:-1] - skipped
+
+    def _close_gaps(self) -> None:
+        """Give a character that is in no token's offsets (NFC absorbs accents) to the token before it."""
+        starts, ends, axis = self.starts, self.ends, self.axis
+        if (starts[1:] < starts[:-1]).any():  # a trimmed prefix space can lie after the next token's start
+            starts[:] = np.minimum.accumulate(starts[::-1])[::-1]
+        examples = np.flatnonzero(np.diff(self.example_starts))
+        last = self.example_starts[examples + 1] - 1
+        last_ends = ends[last] - axis.bases[examples]
+        for index in np.flatnonzero(last_ends < axis.lengths[examples]).tolist():
+            last_ends[index] = _end_of_composition(axis.examples[examples[index]], int(last_ends[index]))
+        np.maximum(ends[:-1], starts[1:], out=ends[:-1])
+        ends[last] = last_ends + axis.bases[examples]
+        np.maximum.accumulate(ends, out=ends)
+
+    def first_tokens_of_words(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.starts, prepend=-1))
+
+    def spread(self, token_values: np.ndarray, elsewhere: int) -> np.ndarray:
+        """A value for every cell, from a value for every token."""
+        if self.windowed:
+            token_values = token_values[concatenated_ranges(self.row_first_tokens, self.row_counts)]
+        values = np.full(self.row_starts[-1], elsewhere, np.int64)
+        values[self.cells] = token_values
+        return values
+
+
+def _end_of_composition(text: str, end: int) -> int:
+    """Move `end` past the characters that NFC folds into the one before it."""
+    start = max(end - 1, 0)
+    while end < len(text) and len(unicodedata.normalize("NFC", text[start : end + 1])) == 1:
+        end += 1
+    return end

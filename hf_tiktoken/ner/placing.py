@@ -1,0 +1,108 @@
+"""Finding the tokens of each span, and dealing with the spans that tokens cannot hold exactly."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+
+from hf_tiktoken.ner.axis import Axis
+from hf_tiktoken.ner.gold import Gold
+from hf_tiktoken.ner.results import Adjustment, Span
+
+Policy = Literal["raise", "expand", "drop"]
+
+# When several apply, the first is reported.
+_REASONS = {
+    "truncated": "is cut off by the length limit",
+    "empty": "has a word with no tokens at its edge, or is blank",
+    "shared_token": "shares a token with another span",
+    "inside_token": "starts or ends inside a token",
+    "whitespace": "starts or ends with white space",
+}
+
+
+class Placement:
+    """Span `i` touches the tokens `firsts[i]:stops[i]`; `starts` and `ends` are the tokens' places."""
+
+    def __init__(self, gold: Gold, axis: Axis, starts: np.ndarray, ends: np.ndarray) -> None:
+        self.gold, self.axis, self._starts, self._ends = gold, axis, starts, ends
+        self._trimmed = lows, highs = axis.trim(gold.starts, gold.ends)
+        self.firsts = np.searchsorted(ends, lows, "right")
+        self.stops = np.where(
+            lows < highs, np.maximum(np.searchsorted(starts, highs), self.firsts), self.firsts
+        )
+
+    def outside(self, kept_starts: np.ndarray, kept_ends: np.ndarray) -> np.ndarray:
+        """Which spans reach beyond the kept range of their example."""
+        lows, highs = self._trimmed
+        return (lows < kept_starts[self.gold.examples]) | (highs > kept_ends[self.gold.examples])
+
+    def settle(
+        self, policy: Policy, types: Sequence[str], truncated: np.ndarray, *, keep_truncated: bool
+    ) -> tuple[np.ndarray, np.ndarray, list[Adjustment]]:
+        """Which spans get labels, the first token of each, and the list of changes."""
+        if policy not in get_args(Policy):
+            raise ValueError(f'misaligned must be "raise", "expand" or "drop", not {policy!r}.')
+        gold, (lows, highs) = self.gold, self._trimmed
+        placed = self.firsts < self.stops
+        held_lows, held_highs = covered(self.axis, self._starts, self._ends, self.firsts, self.stops)
+        inexact = (held_lows != lows) | (held_highs != highs)
+
+        # Of two spans that share a token, the earlier one keeps it.
+        firsts, shared = self.firsts.copy(), np.zeros(len(placed), bool)
+        which = np.flatnonzero(placed)
+        clash = self.firsts[which[1:]] < self.stops[which[:-1]]
+        earlier, later = which[:-1][clash], which[1:][clash]
+        shared[earlier] = shared[later] = True
+        firsts[later] = self.stops[earlier]
+
+        padded = (lows != gold.starts) | (highs != gold.ends)
+        faults = np.stack([truncated, ~placed | (inexact & self.axis.words), shared, inexact, padded])
+        faulty = faults.any(axis=0)
+        labelled = (firsts < self.stops) & ~(
+            faulty if policy != "expand" else truncated & (not keep_truncated)
+        )
+
+        listed = np.flatnonzero(faulty)
+        stops = np.where(labelled, self.stops, firsts)[listed]
+        new_starts, new_ends = covered(self.axis, self._starts, self._ends, firsts[listed], stops)
+        examples = gold.examples[listed]
+        places = (
+            np.stack([gold.starts[listed], gold.ends[listed], new_starts, new_ends])
+            - self.axis.bases[examples]
+        )
+        reasons = list(_REASONS)
+        adjusted = [
+            Adjustment(
+                example,
+                Span(start, end, types[kind]),
+                reasons[reason],
+                Span(new_start, new_end, types[kind]) if new_start < new_end else None,
+            )
+            for example, kind, reason, start, end, new_start, new_end in np.vstack(
+                [examples, gold.types[listed], faults[:, listed].argmax(axis=0), places]
+            ).T.tolist()
+        ]
+        if adjusted and policy == "raise":
+            raise ValueError(self._refusal(adjusted))
+        return labelled, firsts, adjusted
+
+    def _refusal(self, adjusted: list[Adjustment]) -> str:
+        example, span, reason, _ = adjusted[0]
+        content = self.axis.examples[example][span.start : span.end]
+        others = f" ({len(adjusted) - 1} more in this batch do not fit)" if len(adjusted) > 1 else ""
+        return (
+            f"Example {example}: {content!r} at {tuple(span)} {_REASONS[reason]}{others}. Pass "
+            'misaligned="expand" to label the tokens it touches or misaligned="drop" to leave it out; '
+            "batch.adjusted then lists every change."
+        )
+
+
+def covered(
+    axis: Axis, starts: np.ndarray, ends: np.ndarray, firsts: np.ndarray, stops: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The range, less white space at its edges, of each run of tokens. An empty run gives an empty range."""
+    lows, highs = np.zeros((2, len(firsts)), np.int64)
+    filled = firsts < stops
+    lows[filled], highs[filled] = axis.trim(starts[firsts[filled]], ends[stops[filled] - 1])
+    return lows, highs

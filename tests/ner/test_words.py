@@ -1,0 +1,62 @@
+import pytest
+
+from hf_tiktoken import ner
+from tests.ner.test_spans import BILOU, BIO, names
+
+WORDS = ["Xerxes", "left", "New", "Amsterdamville"]
+SPANS = [(0, 1, "PER"), (2, 4, "LOC")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "tags", "first", "every"),
+    [
+        (BIO, "B-PER O B-LOC I-LOC", "B-PER _ _ O B-LOC I-LOC _", "B-PER I-PER I-PER O B-LOC I-LOC I-LOC"),
+        (BIO, "I-PER O I-LOC I-LOC", "B-PER _ _ O B-LOC I-LOC _", "B-PER I-PER I-PER O B-LOC I-LOC I-LOC"),
+        (BILOU, "U-PER O B-LOC L-LOC", "U-PER _ _ O B-LOC L-LOC _", "B-PER I-PER L-PER O B-LOC I-LOC L-LOC"),
+    ],
+)
+def test_tags_become_labels_and_return(tokenizer, oracle, labels, tags, first, every):
+    tag_rows = [tags.split(), [], [labels.index(tag) for tag in tags.split()]]
+    for label_all_tokens, expected in ((False, first), (True, every)):
+        batch = ner.encode_words(
+            tokenizer(), [WORDS, [], WORDS], tag_rows, labels, label_all_tokens=label_all_tokens
+        )
+        assert batch["input_ids"][0] == oracle("gpt2").encode(" ".join(WORDS))
+        assert [names(row, labels) for row in batch["labels"]] == [expected, "", expected]
+        assert ner.decode_spans(batch, batch["labels"], labels) == [SPANS, [], SPANS]
+
+
+def test_only_the_first_token_of_a_word_is_read(tokenizer):
+    batch = tokenizer()([WORDS], is_split_into_words=True)
+    assert ner.decode_spans(batch, [[3, 1, 0, 0, 1, 2, 3]], BIO, texts=[WORDS]) == [SPANS]
+
+
+def test_a_word_with_no_tokens_does_not_shift_the_tags(tokenizer):
+    words, tags = ["", "a", "", "b", "", "c"], ["B-PER", "O", "B-LOC", "I-LOC", "O", "B-PER"]
+    batch = ner.encode_words(tokenizer(word_separator=""), [words], [tags], BIO, misaligned="expand")
+    assert names(batch["labels"][0]) == "O B-LOC B-PER"
+    assert batch.adjusted == [(0, (0, 1, "PER"), "empty", None), (0, (2, 4, "LOC"), "empty", (3, 4, "LOC"))]
+
+
+def test_a_cut_inside_a_word_is_listed(tokenizer):
+    tags = ["B-PER", "O", "B-LOC", "I-LOC"]
+    batch = ner.encode_words(
+        tokenizer(), [WORDS], [tags], BIO, misaligned="drop", truncation=True, max_length=6
+    )
+    assert names(batch["labels"][0]) == "B-PER _ _ O _ _"
+    assert batch.adjusted == [(0, SPANS[1], "truncated", None)]
+
+
+def test_a_window_that_starts_inside_a_word_does_not_label_it_again(tokenizer):
+    options = {"truncation": True, "max_length": 2, "return_overflowing_tokens": True}
+    batch = ner.encode_words(tokenizer(), [WORDS], [["B-PER", "O", "B-LOC", "I-LOC"]], BIO, **options)
+    assert [names(row) for row in batch["labels"]] == ["B-PER _", "_ O", "B-LOC I-LOC", "_"]
+    assert ner.decode_spans(batch, batch["labels"], BIO) == [SPANS]
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"), [(["O"], "2 words but 1 tags"), (["O", "B-ORG"], "tag 'B-ORG'"), ([0, 9], "tag 9")]
+)
+def test_bad_tags_name_their_example(tokenizer, tags, message):
+    with pytest.raises(ValueError, match=f"Example 1 has .*{message}"):
+        ner.encode_words(tokenizer(), [["a"], ["in", "Rome"]], [["O"], tags], BIO)
