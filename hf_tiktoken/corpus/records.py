@@ -1,0 +1,103 @@
+"""Documents and rows of ids from lines of text. Every error names its file and line."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import TypeVar
+
+Record = TypeVar("Record", bound=Sized)
+
+BATCH_SIZE = 1 << 22
+# What a record costs beyond its content, so that a run of empty ones also fills a batch.
+_RECORD_OVERHEAD = 32
+
+
+def in_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Lists of whole records, each of about `BATCH_SIZE` characters."""
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record) + _RECORD_OVERHEAD
+        if size >= BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def metered(lines: Iterable[str], advance: Callable[[float], None]) -> Iterator[str]:
+    """The lines, with the size of each in UTF-8 told to `advance`."""
+    for line in lines:
+        advance(len(line) if line.isascii() else len(line.encode("utf-8", "replace")))
+        yield line
+
+
+def numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines with their numbers. An error that undecodable bytes caused gets their line number."""
+    number = 0
+    try:
+        for number, line in enumerate(lines, 1):
+            yield number, line
+    except ValueError as error:
+        cause = error.__cause__
+        if not isinstance(cause, UnicodeDecodeError):
+            raise
+        number += 1 + cause.object.count(b"\n", 0, cause.start)
+        raise ValueError(f"Line {number} of {error}") from cause
+
+
+def text_documents(lines: Iterable[str], name: str, *, refuse_json: bool) -> Iterator[str]:
+    """Each line, without its line end, is a document."""
+    for number, line in numbered(lines):
+        if refuse_json and line.strip():
+            if _is_json_object(line):
+                raise ValueError(
+                    f"{name}, line {number} is a JSON object. Pass --format jsonl to encode one of its "
+                    "fields, or --format text to encode the line as it is."
+                )
+            refuse_json = False
+        yield line.rstrip("\r\n")
+
+
+def json_documents(lines: Iterable[str], name: str, column: str) -> Iterator[str]:
+    """Each line that is not blank is a JSON object with its document under `column`."""
+    for number, line in numbered(lines):
+        if line.isspace():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            reason = (
+                f"{error.msg} at column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+            )
+            raise ValueError(
+                f"{name}, line {number}: not valid JSON ({reason}). Each line must be one whole object."
+            ) from None
+        if not isinstance(record, dict):
+            raise ValueError(f'{name}, line {number}: expected an object such as {{"{column}": "..."}}.')
+        if column not in record:
+            raise ValueError(
+                f"{name}, line {number}: no field {column!r}. Give --column one of {list(record)[:20]}."
+            )
+        if not isinstance(text := record[column], str):
+            raise ValueError(f"{name}, line {number}: {column!r} is {json.dumps(text):.60}, not a string.")
+        yield text
+
+
+def id_rows(lines: Iterable[str], name: str) -> Iterator[tuple[str, list[int]]]:
+    """Where each line is, and its ids, which may be written as a list: `[1, 2]` or `1 2`."""
+    for number, line in numbered(lines):
+        try:
+            yield f"{name}, line {number}", list(map(int, line.strip().strip("[]").replace(",", " ").split()))
+        except ValueError as error:
+            culprit = str(error).partition(": ")[2]
+            raise ValueError(
+                f"{name}, line {number}: {culprit:.60} is not a token id. Give whole numbers with "
+                "spaces or commas between them."
+            ) from None
+
+
+def _is_json_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,188 @@
+"""The `encode` and `decode` commands."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import pytest
+
+from hf_tiktoken.corpus import records
+
+pa = pytest.importorskip("pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+
+LINES = ["Hello world", "", " 東京は晴れ 🦜", "a <|endoftext|>\u2028b "]
+DOCUMENTS = [*LINES, "two\r\nlines\n"]
+JSON_LINES = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in DOCUMENTS)
+GPT2 = ("-e", "gpt2")
+COMMAND = [sys.executable, "-m", "hf_tiktoken", "encode", *GPT2]
+
+
+@pytest.fixture(autouse=True)
+def small_batches_in_an_empty_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr(records, "BATCH_SIZE", 64)
+    monkeypatch.chdir(tmp_path)
+
+
+def printed_ids(outcome):
+    assert outcome.status == 0
+    return [list(map(int, line.split())) for line in outcome.out.splitlines()]
+
+
+@pytest.mark.parametrize(("bom", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_lines_become_ids_and_return(run, oracle, bom, line_end):
+    encoded = run("encode", *GPT2, stdin=bom + line_end.join(LINES))
+    assert printed_ids(encoded) == oracle("gpt2").encode_ordinary_batch(LINES)
+    assert run("decode", *GPT2, stdin=encoded.out).out == "\n".join(LINES) + "\n"
+
+
+def test_published_ids(run, data):
+    assert run("encode", "--model", "gpt-4", stdin="tiktoken is great!").out == "83 1609 5963 374 2294 0\n"
+    assert (
+        run("decode", "--model", "gpt-4", stdin="[83, 1609, 5963, 374, 2294, 0]").out
+        == "tiktoken is great!\n"
+    )
+
+
+def test_each_format_gives_the_same_ids(run, oracle, tmp_path):
+    (tmp_path / "a.JSONL").write_bytes(("\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n")).encode())
+    pq.write_table(pa.table({"text": DOCUMENTS}), "b.parquet")
+    (tmp_path / "c.txt").write_bytes(DOCUMENTS[-1].encode("utf-16"))
+    expected = oracle("gpt2").encode_ordinary_batch(DOCUMENTS)
+    assert printed_ids(run("encode", *GPT2, "a.JSONL", "b.parquet")) == expected * 2
+    assert (
+        printed_ids(run("encode", *GPT2, "c.txt", "--format", "whole", "--text-encoding", "utf-16"))
+        == expected[-1:]
+    )
+
+
+@pytest.mark.parametrize("options", [(), ("--offsets",), ("--eos",), ("--block-size", 5)])
+@pytest.mark.parametrize("name", ["gpt2", "llama3"])
+def test_decode_reverses_a_parquet_file_unaided(run, request, name, options):
+    if name != "gpt2":
+        request.getfixturevalue("data")
+    assert (
+        run("encode", "-e", name, "--format", "jsonl", "-o", "ids.parquet", *options, stdin=JSON_LINES).status
+        == 0
+    )
+    assert run("decode", "ids.parquet", "--json").out == JSON_LINES
+
+
+def test_only_the_last_block_is_short_and_it_is_reported(run, oracle):
+    stream = [token for text in LINES * 3 for token in [*oracle("gpt2").encode_ordinary(text), 50256]]
+    outcome = run("encode", *GPT2, "--block-size", 16, "-o", "ids.parquet", stdin="\n".join(LINES * 3))
+    blocks = pq.read_table("ids.parquet")["input_ids"].to_pylist()
+    assert blocks == [stream[start : start + 16] for start in range(0, len(stream), 16)]
+    assert (
+        f"{len(stream)} tokens in {len(blocks)} rows to ids.parquet; the last row has {len(blocks[-1])}."
+        in outcome.err
+    )
+
+
+def test_offsets_are_written(run):
+    run("encode", *GPT2, "--offsets", "-o", "ids.parquet", stdin="in Rome")
+    assert pq.read_table("ids.parquet")["offset_mapping"].to_pylist() == [[[0, 2], [2, 7]]]
+
+
+def test_empty_input_gives_an_empty_table(run):
+    assert run("encode", *GPT2, "-o", "ids.parquet").status == 0
+    assert pq.read_table("ids.parquet").to_pydict() == {"input_ids": []}
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (b'{"text": "cut', "in.jsonl, line 1001: not valid JSON"),
+        (b'{"body": "a"}', "in.jsonl, line 1001: no field 'text'. Give --column one of ['body']"),
+        (b'{"text": null}', "in.jsonl, line 1001: 'text' is null"),
+        (b'["a"]', "in.jsonl, line 1001: expected an object"),
+        (b'{"text": "caf\xe9"}', "Line 1001 of in.jsonl is not utf-8"),
+    ],
+)
+def test_a_bad_record_is_named_and_earlier_output_stays(run, tmp_path, record, message):
+    (tmp_path / "in.jsonl").write_bytes(b'{"text": "fine"}\n' * 1000 + record + b"\n")
+    (tmp_path / "ids.parquet").write_text("earlier")
+    assert message in run("encode", *GPT2, "in.jsonl", "-o", "ids.parquet").error
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["ids.parquet", "in.jsonl"]
+    assert (tmp_path / "ids.parquet").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "message"),
+    [
+        ("encode null.parquet", "", "null.parquet, row 2: 'text' is null"),
+        ("encode null.parquet --column body", "", "its columns are ['text']"),
+        ("encode null.parquet -o ./null.parquet", "", "also an input"),
+        ("encode broken.parquet", "", "broken.parquet is not a readable Parquet file"),
+        ("encode missing.txt", "", "missing.txt: No such file"),
+        ("encode table.csv", "", "is a table"),
+        ("encode", '{"text": "a"}', "--format jsonl"),
+        ("encode --format parquet", "", "standard input"),
+        ("encode --offsets", "", "needs --output"),
+        ("encode -o ids.txt", "", ".parquet"),
+        ("encode -o missing/ids.parquet", "", "missing does not exist"),
+        ("decode", "1 2\n3 x", "standard input, line 2: 'x' is not a token id"),
+        ("decode", "1\n99999", "standard input, line 2: "),
+        ("decode", "-100", "standard input, line 1: "),
+        ("decode", "9" * 30, "standard input, line 1: "),
+        ("decode null.parquet", "", "no column 'input_ids'"),
+    ],
+)
+def test_bad_input_is_one_line(run, tmp_path, arguments, stdin, message):
+    pq.write_table(pa.table({"text": ["a", None]}), "null.parquet")
+    for name in ("broken.parquet", "table.csv"):
+        (tmp_path / name).write_text("a,b")
+    assert message in run(*arguments.split(), *GPT2, stdin=stdin).error
+
+
+def test_a_file_cannot_choose_what_decode_loads(run, tokenizer):
+    tokenizer().save_pretrained("saved")
+    run("encode", "-e", "saved", "-o", "ids.parquet", stdin="Hello")
+    assert "encoded with saved" in run("decode", "ids.parquet").error
+    assert run("decode", "ids.parquet", "-e", "saved").out == "Hello\n"
+
+
+def test_decoded_text_cannot_drive_a_terminal(run, oracle, monkeypatch):
+    ids = str(oracle("gpt2").encode("\x1b[2J\ta\nb"))
+    assert run("decode", *GPT2, stdin=ids).out == "\x1b[2J\ta\nb\n"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run("decode", *GPT2, stdin=ids).out == "\\x1b[2J\ta\nb\n"
+
+
+def test_ten_times_the_input_takes_the_same_memory(run, tmp_path, monkeypatch, tokenizer):
+    monkeypatch.setattr(records, "BATCH_SIZE", 100_000)
+    monkeypatch.setattr("hf_tiktoken.corpus.streams.open_encoder", lambda *arguments: tokenizer())
+    peaks = []
+    for lines in (2000, 2000, 20_000):
+        (tmp_path / "in.txt").write_text(("word " * 100 + "\n") * lines)
+        tracemalloc.start()
+        assert run("encode", "in.txt", "-o", "ids.parquet").status == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL", "no room"])
+def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, stop):
+    output = tmp_path / "ids.parquet"
+    output.write_text("earlier")
+    command = [*COMMAND, "-o", output]
+    if stop == "no room":
+        numbers = "\n".join(map(str, range(20_000)))
+        limited = ["sh", "-c", 'ulimit -f 4 && exec "$@"', "sh", *command]
+        outcome = subprocess.run(limited, input=numbers, capture_output=True, text=True)
+        assert (outcome.returncode, outcome.stderr.count("\n")) == (2, 1)
+        assert "File too large" in outcome.stderr
+    else:
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+            while not list(tmp_path.glob(".*.partial")):
+                assert process.poll() is None
+                time.sleep(0.02)
+            process.send_signal(getattr(signal, stop))
+            assert process.wait() != 0
+    assert output.read_text() == "earlier"
+    assert stop == "SIGKILL" or list(tmp_path.iterdir()) == [output]

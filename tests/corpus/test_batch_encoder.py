@@ -1,0 +1,69 @@
+import pickle
+
+import pytest
+
+from hf_tiktoken import load
+from hf_tiktoken.corpus import BatchEncoder
+
+pa = pytest.importorskip("pyarrow")
+
+TEXTS = ["Hello world", "", "a🦜b <|endoftext|>", "東京\r\n"]
+EOS = 50256
+
+
+def test_ids_are_tiktokens_and_other_columns_stay(tokenizer, oracle):
+    table = pa.concat_tables([pa.table({"text": TEXTS, "n": range(4)})] * 2).slice(1)
+    encoded = pickle.loads(pickle.dumps(BatchEncoder(tokenizer())))(table)
+    assert encoded["input_ids"].to_pylist() == oracle("gpt2").encode_ordinary_batch(table["text"].to_pylist())
+    assert encoded.drop_columns("input_ids") == table
+    assert encoded.schema.field("input_ids").type == pa.list_(pa.int32())
+
+
+def test_special_tokens_are_read_only_on_request(tokenizer):
+    encoder = BatchEncoder(tokenizer(), "body", split_special_tokens=False)
+    assert encoder({"body": ["a<|endoftext|>"]})["input_ids"] == [[64, EOS]]
+
+
+@pytest.mark.parametrize(("add_special_tokens", "bos"), [(True, [128000]), (False, [])])
+def test_bos_and_eos_surround_a_document(tokenizer, oracle, add_special_tokens, bos):
+    llama = tokenizer("llama3")
+    encoder = BatchEncoder(llama, eos=True, offsets=True, add_special_tokens=add_special_tokens)
+    first, second = encoder(pa.table({"text": ["in Rome", ""]})).to_pylist()
+    assert first["input_ids"] == [*bos, *oracle("llama3").encode("in Rome"), llama.eos_token_id]
+    assert first["offset_mapping"] == [[0, 0]] * len(bos) + [[0, 2], [2, 7], [0, 0]]
+    assert second["input_ids"] == [*bos, llama.eos_token_id]
+
+
+def test_a_tokenizer_that_adds_eos_does_not_get_a_second():
+    adding = load("gpt2")
+    adding.add_eos_token = True
+    assert BatchEncoder(adding, eos=True)({"text": ["a"]})["input_ids"] == [[64, EOS]]
+
+
+@pytest.mark.parametrize("block_size", [1, 4, 7, 1000])
+def test_packing_loses_no_token(tokenizer, oracle, block_size):
+    stream = [token for text in TEXTS for token in [*oracle("gpt2").encode_ordinary(text), EOS]]
+    blocks = [stream[start : start + block_size] for start in range(0, len(stream), block_size)]
+    packed = BatchEncoder(tokenizer(), block_size=block_size)(pa.table({"text": TEXTS}))
+    assert packed.to_pydict() == {"input_ids": blocks, "length": list(map(len, blocks))}
+
+
+@pytest.mark.parametrize("options", [{"offsets": True, "eos": True}, {"block_size": 4}])
+def test_an_empty_batch_has_the_usual_columns(tokenizer, options):
+    encoder, table = BatchEncoder(tokenizer(), **options), pa.table({"text": TEXTS})
+    assert encoder(table.slice(0, 0)) == encoder(table).slice(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "batch", "message"),
+    [
+        ({}, {"body": ["a"]}, r"no column 'text'.*\['body'\]"),
+        ({}, {"text": ["a", None]}, "Row 1 of a batch has None"),
+        ({}, {"text": "a"}, "batched=True"),
+        ({"block_size": 0}, {}, "at least 1"),
+        ({"block_size": 4, "offsets": True}, {}, "no offsets"),
+    ],
+)
+def test_bad_input_is_explained(tokenizer, options, batch, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        BatchEncoder(tokenizer(), **options)(batch)
