@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hf_tiktoken.cli import options
+from hf_tiktoken.cli.inputs import read_blocks, size_of
+from hf_tiktoken.cli.output import progress
+from hf_tiktoken.cli.sources import Family, Pattern
+from hf_tiktoken.cli.verdicts import report
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(help="A saved tokenizer, whatever made it.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Text files to check as well as the built-in texts.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE",
+            help="The reference: a family or model name, rank file, folder or Hub id.",
+            show_default="worked out from the folder's ranks",
+        ),
+    ] = None,
+    family: Family = None,
+    pattern: Pattern = None,
+    text_encoding: options.TextEncoding = options.DEFAULT_TEXT_ENCODING,
+) -> None:
+    """Check a tokenizer folder against tiktoken. On a difference, show the text and exit with status 1.
+
+    Example: hf-tiktoken verify my-tokenizer --against cl100k_base corpus.txt
+    """
+    if (family or pattern) and not against:
+        raise ValueError(
+            "--family and --pattern describe the rank file given with --against. Add that option."
+        )
+    for file in files or ():
+        size_of(file)  # a missing file is reported before the slow part
+    with progress("Checking"):
+        from hf_tiktoken import verifying
+
+        reference = verifying.reference_for(against, family, pattern) if against else None
+        texts = (block for file in files or () for block in read_blocks(file, text_encoding))
+        verdict = verifying.verify(folder, reference, texts)
+    report(verdict)
