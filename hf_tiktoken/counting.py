@@ -28,8 +28,9 @@ def count_tokens(tokenizer: Encoder, texts: str | Iterable[str]) -> int | list[i
     if isinstance(texts, str):
         return len(tokenizer.encode_plain([texts]).ids)
     counts: list[int] = []
-    for batch in _batches(texts):
-        counts += np.diff(tokenizer.encode_plain(batch).row_starts).tolist()
+    for batch in text_batches(texts):
+        starts = tokenizer.encode_plain(batch).row_starts
+        counts += (starts[1:] - starts[:-1]).tolist()
     return counts
 
 
@@ -51,7 +52,8 @@ def count_streams(tokenizer: Encoder, streams: Iterable[Iterable[str]]) -> list[
     return totals
 
 
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+def text_batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    """The texts in lists large enough to keep an encoder busy and small enough to hold in memory."""
     batch: list[str] = []
     size = 0
     for text in texts:

@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hf_tiktoken import split_text
+from hf_tiktoken.splitting.boundaries import cluster_start
 
 PIECES = [
     *(
@@ -71,6 +72,13 @@ def test_guarantees_on_real_text(tokenizer, oracle, corpus, language, budget, ov
     text = "\n\n".join(corpus(language)[:60])[:40_000]
     chunks = split_text(tokenizer("cl100k_base"), text, budget, overlap)
     check_guarantees(oracle("cl100k_base"), text, chunks, budget, overlap)
+
+
+@given(text=TEXTS)
+@example(text="\u0600" + "🇯🇵" * 3 + "🇺\u0301🇯🇵")
+def test_clusters_found_by_looking_back_are_those_of_a_scan_from_the_start(text):
+    expected = [cluster.start() for cluster in regex.finditer(r"\X", text) for _ in cluster[0]]
+    assert [cluster_start(text, 0, position) for position in range(len(text))] == expected
 
 
 def naive_split(encoding, text, budget):
@@ -172,7 +180,7 @@ def test_a_normalising_tokenizer_loses_no_text(tokenizer):
         "\n" * 20_000,
         "a" * 60_000,
         "e" + "\u0301" * 10_000,
-        "🇯🇵" * 3000,
+        "🇯🇵" * 30_000,
         "7" * 20_000,
         ". " * 9000,
     ],

@@ -38,13 +38,15 @@ _WORD = rf"[，、；：\u200b]|\S(?={_BREAKING_SPACE})"
 # A pattern that opens with one literal is searched several times faster than one that opens with a set,
 # which is why a paragraph is found by its "\n" alone.
 _LEVELS = tuple(Level(re.compile(pattern)) for pattern in (_PARAGRAPH, _LINE, _SENTENCE, _WORD))
-ANY_BOUNDARY = Level(re.compile(f"{_LINE}|{_SENTENCE}|{_WORD}"))
+ANY_BOUNDARY = re.compile(f"{_LINE}|{_SENTENCE}|{_WORD}")
 
 _NOT_SPACE = re.compile(r"\S")
+# Given only slices: at each flag it counts back through all the flags before, whatever position it starts at.
 _CLUSTER = regex.compile(r"\X")
-# The rules for clusters look back across these characters and no further.
-_LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=Regional_Indicator}\p{InCB=Linker}]")
-_PLAIN_PAIR = regex.compile(r"\n|[^\P{GCB=Other}\p{InCB=Linker}\p{Cs}][\p{GCB=Other}\r\n]")
+# Flags apart, the rules for clusters look back across these characters and no further.
+_LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{InCB=Linker}]")
+_FLAG_HALVES = regex.compile(r"(?r)\p{GCB=Regional_Indicator}+")
+_PLAIN_PAIR = regex.compile(r"[^\P{GCB=Other}\p{InCB=Linker}\p{Cs}][\p{GCB=Other}\r\n]")
 
 
 def boundary_levels(separators: Sequence[str]) -> tuple[Level, ...]:
@@ -80,17 +82,21 @@ def cluster_start(text: str, start: int, position: int) -> int:
     """The last grapheme cluster boundary in `start..position`, given that `start` is one."""
     while start < position < len(text) and not _PLAIN_PAIR.match(text, position - 1):
         base = _LAST_BASE.search(text, start, position)
-        *_, last = _CLUSTER.finditer(text, base.start() if base else start, position + 1)
-        if character_start(text, last.start()) == position:
+        anchor = base.start() if base else start
+        if halves := _FLAG_HALVES.match(text, start, anchor + 1):
+            anchor -= (anchor - halves.start()) % 2
+        last_cluster = _CLUSTER.findall(text[anchor : position + 1])[-1]
+        earlier = character_start(text, position + 1 - len(last_cluster))
+        if earlier == position:
             break
-        position = character_start(text, last.start())
+        position = earlier
     return position
 
 
 def cluster_end(text: str, start: int, limit: int) -> int:
     """Where the grapheme cluster at `start` ends, or `limit` if that comes first."""
-    match = _CLUSTER.match(text, start, limit)
-    return character_end(text, match.end() - 1) if match else limit
+    match = _CLUSTER.match(text[start:limit])
+    return character_end(text, start + match.end() - 1) if match else limit
 
 
 def character_end(text: str, start: int) -> int:

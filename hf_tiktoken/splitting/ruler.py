@@ -1,13 +1,10 @@
 """Token counts of a document's spans: guessed from one encoding of the whole, then measured in batches."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from typing import Any
 
 from hf_tiktoken.counting import count_tokens
 from hf_tiktoken.tokens import Encoder
-
-# The start and end of a span, a budget, and whether the span was taken to fit it.
-Guess = tuple[int, int, int, bool]
 
 
 class Ruler:
@@ -25,7 +22,9 @@ class Ruler:
         self._starts, self._ends = offsets[:, 0].data, offsets[:, 1].data
         self.n_tokens = len(offsets)
         self.counts = {(0, len(text)): self.n_tokens}
-        self._guesses: list[Guess] = []
+        self.asker: Any = None
+        """Noted with each guess, to tell which decisions rested on it."""
+        self._guesses: list[tuple[int, int, int, bool, Any]] = []
 
     def token_at(self, position: int) -> int:
         """The index of the first token that ends after `position`."""
@@ -44,20 +43,16 @@ class Ruler:
         count = self.counts.get((start, end))
         if count is not None:
             return count <= budget
-        self._guesses.append((start, end, budget, guess))
+        self._guesses.append((start, end, budget, guess, self.asker))
         return guess
 
-    def take_guesses(self) -> list[Guess]:
-        """The guesses made since the last call."""
+    def measure(self) -> set[Any]:
+        """Encode the guessed spans, each on its own, and return the askers who were given a wrong guess."""
         guesses, self._guesses = self._guesses, []
-        return guesses
-
-    def measure(self, guesses: Iterable[Guess]) -> None:
-        """Encode the guessed spans, each on its own."""
-        spans = list(dict.fromkeys(guess[:2] for guess in guesses))
-        counts = count_tokens(self._tokenizer, (self._text[start:end] for start, end in spans))
-        self.counts.update(zip(spans, counts, strict=True))
-
-    def were_right(self, guesses: Iterable[Guess]) -> bool:
-        """Whether measuring bore all of these out."""
-        return all((self.counts[start, end] <= budget) == guess for start, end, budget, guess in guesses)
+        text, misled = self._text, set()
+        counts = count_tokens(self._tokenizer, [text[guess[0] : guess[1]] for guess in guesses])
+        for (start, end, budget, guess, asker), count in zip(guesses, counts, strict=True):
+            self.counts[start, end] = count
+            if (count <= budget) != guess:
+                misled.add(asker)
+        return misled

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from hf_tiktoken.splitting import boundaries
 from hf_tiktoken.splitting.boundaries import ANY_BOUNDARY, Level
-from hf_tiktoken.splitting.ruler import Guess, Ruler
+from hf_tiktoken.splitting.ruler import Ruler
 from hf_tiktoken.tokens import Encoder
 
 # A span can take fewer tokens on its own, so boundaries this many tokens past the budget are tried too.
 _SLACK = 2
-_FIRST_RUN = 32
+_FIRST_RUN = 128
 _LONGEST_RUN = 1024
 
 # Where a chunk may start, and where the chunk before it ended. They differ by the overlap.
@@ -69,15 +69,15 @@ class Splitter:
         return chunks
 
     def _settle(self, place: _Place, run: int) -> None:
-        plan: list[tuple[_Place, _Cut | None, list[Guess]]] = []
-        while len(plan) < run and place[1] < len(self._text) and place not in self._settled:
-            cut = self._choose_cut(*place)
-            plan.append((place, cut, self._ruler.take_guesses()))
-            if cut is None:
+        """Plan up to `run` cuts from `place`, and keep those that measuring bears out."""
+        ruler, settled, length = self._ruler, self._settled, len(self._text)
+        for _ in range(run):
+            ruler.asker = place
+            cut = settled[place] = self._choose_cut(*place)
+            if cut is None or cut[1] == length or (place := (cut[2], cut[1])) in settled:
                 break
-            place = cut[2], cut[1]
-        self._ruler.measure(guess for _, _, guesses in plan for guess in guesses)
-        self._settled.update((place, cut) for place, cut, guesses in plan if self._ruler.were_right(guesses))
+        for misled in ruler.measure():
+            del settled[misled]
 
     def _choose_cut(self, start: int, covered: int) -> _Cut | None:
         ruler, budget = self._ruler, self._budget
@@ -96,10 +96,10 @@ class Splitter:
         if reach == len(text):
             yield reach
         # Boundaries within leading white space would give a chunk with nothing else new in it.
-        content = boundaries.content_start(text, covered, reach)
+        content = boundaries.content_start(text, covered, reach) if text[covered].isspace() else covered
         for level in self._levels:
             for end in reversed(level.boundaries(text, content, reach)):
-                if boundaries.cluster_start(text, covered, end) == end:
+                if text[end - 1] == "\n" or boundaries.cluster_start(text, covered, end) == end:
                     yield end
 
         end = ruler.start_of(last_token)
@@ -120,25 +120,28 @@ class Splitter:
         yield boundaries.character_end(self._text, start)
 
     def _overlap_start(self, start: int, end: int) -> int:
-        """The earliest boundary within the overlap, or failing that the earliest whole character."""
-        text, ruler = self._text, self._ruler
-        if end == len(text):
-            return end
-        last_token = ruler.tokens_before(end)
-        first_token = max(last_token - self._overlap, 0)
-        earliest = max(ruler.start_of(first_token), start + 1)
-        # A boundary with only white space after it would repeat nothing worth repeating.
-        content_end = earliest + len(text[earliest:end].rstrip())
-        word_starts = ANY_BOUNDARY.boundaries(text, earliest - 1, content_end - 1)
-        for candidates in (word_starts, map(ruler.start_of, range(first_token, last_token))):
-            for position in candidates:
-                if (
-                    position >= earliest
-                    and boundaries.cluster_start(text, start, position) == position
-                    and ruler.fits(position, end, self._overlap, ruler.token_at(position) >= first_token)
-                ):
+        ruler = self._ruler
+        if end < len(self._text):
+            first_token = max(ruler.tokens_before(end) - self._overlap, 0)
+            for position in self._overlap_starts(start, max(ruler.start_of(first_token), start + 1), end):
+                if ruler.fits(position, end, self._overlap, ruler.token_at(position) >= first_token):
                     return position
         return end
+
+    def _overlap_starts(self, start: int, earliest: int, end: int) -> Iterator[int]:
+        """Where the repeat could start: at each boundary from `earliest` on, then at each cluster."""
+        text = self._text
+        # A boundary with only white space after it would repeat nothing worth repeating.
+        last = earliest + len(text[earliest:end].rstrip()) - 1
+        position = earliest - 1
+        while (match := ANY_BOUNDARY.search(text, position, end)) and (position := match.end()) <= last:
+            if boundaries.cluster_start(text, start, position) == position:
+                yield position
+        position = boundaries.cluster_start(text, start, earliest)
+        while position < end:
+            if position >= earliest:
+                yield position
+            position = boundaries.cluster_end(text, position, end)
 
     def _too_small(self, position: int) -> ValueError:
         end = boundaries.character_end(self._text, position)
