@@ -37,8 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = typer.main.get_command(build_app(arguments[0]))
         status = command.main(arguments, PROGRAM, standalone_mode=False)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        return FAILED
+    except BrokenPipeError:  # the reader, such as `head`, has had enough; Typer gives 1 for this too
+        return 1
     except (typer.TyperException, typer.Abort, ValueError, OSError, ImportError) as error:
         report(error)
         return FAILED

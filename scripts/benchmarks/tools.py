@@ -131,6 +131,9 @@ def command(arguments: list[str], read_count: Callable[[bytes], int], job: Job) 
     def run(file: Path) -> bytes:
         return subprocess.run([sys.executable, *arguments, file], check=True, capture_output=True).stdout
 
+    # pip compiles what it installs. Without bytecode, these figures would time Python's compiler.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(job.folder.parent / "bytecode")
     file = text_file(job)
     return Trial(run, [file], [file] * (5 if job.megabytes < 1 else 1), check=read_count)
 

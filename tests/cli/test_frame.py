@@ -12,6 +12,11 @@ from hf_tiktoken.cli.inputs import read_lines
 COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
 
 
+@pytest.fixture(autouse=True)
+def buffered_output(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+
 def command(*arguments, python_options=(), **options):
     return subprocess.run([sys.executable, *python_options, "-m", "hf_tiktoken", *arguments], **options)
 
