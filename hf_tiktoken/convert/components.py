@@ -71,7 +71,8 @@ def set_trimming(backend: Tokenizer, trim_offsets: bool, add_prefix_space: bool)
     kept = [member for member in members if member and not isinstance(member, processors.ByteLevel)]
     if trim_offsets:
         kept.insert(0, processors.ByteLevel(add_prefix_space=add_prefix_space, trim_offsets=True))
-    backend.post_processor = kept[0] if len(kept) == 1 else processors.Sequence(kept) if kept else None
+    kept = kept or [processors.ByteLevel(add_prefix_space=add_prefix_space, trim_offsets=False)]
+    backend.post_processor = kept[0] if len(kept) == 1 else processors.Sequence(kept)
 
 
 def misread_by_decoder(token: str) -> bool:
@@ -90,11 +91,11 @@ def build_decoder(added_tokens: Iterable[str]) -> decoders.Decoder:
     return decoders.Sequence([*fixes, decoders.ByteLevel()]) if fixes else decoders.ByteLevel()
 
 
-def read_respellings(backend: Tokenizer) -> dict[str, str] | None:
+def respelled_tokens(backend: Tokenizer) -> set[str] | None:
     """The tokens that the decoder respells; None if it is not one that `build_decoder` could have made."""
     *fixes, last = steps(backend.decoder) or [{"type": None}]
     found = [(step.get("pattern", {}).get("Regex"), step.get("content")) for step in fixes]
     tokens = [(unspell(content or "") or b"").decode(errors="replace") for _, content in found]
     if last["type"] != "ByteLevel" or found != _respellings(tokens):
         return None
-    return {token: spell(token.encode()) for token in tokens}
+    return set(tokens)

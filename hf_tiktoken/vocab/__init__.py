@@ -2,16 +2,20 @@
 
 from hf_tiktoken.vocab.families import FAMILIES, Family, recognise
 from hf_tiktoken.vocab.sources import (
+    RANK_OPTIONS,
     Source,
     encoding_name_for_model,
     find_vocabulary,
     from_encoding,
     from_rank_file,
+    identify,
+    refuse_rank_options,
 )
 from hf_tiktoken.vocab.vocabulary import Vocabulary
 
 __all__ = [
     "FAMILIES",
+    "RANK_OPTIONS",
     "Family",
     "Source",
     "Vocabulary",
@@ -19,5 +23,7 @@ __all__ = [
     "find_vocabulary",
     "from_encoding",
     "from_rank_file",
+    "identify",
     "recognise",
+    "refuse_rank_options",
 ]

@@ -16,6 +16,7 @@ from hf_tiktoken.vocab.rank_file import read_rank_file
 from hf_tiktoken.vocab.vocabulary import Vocabulary
 
 RANK_FILE_NAMES = ("tekken.json", "*.tiktoken", "*tiktoken.model", "*tokenizer.model")
+RANK_OPTIONS = ("family", "pattern", "special_tokens")
 Source = str | os.PathLike[str]
 
 
@@ -109,30 +110,45 @@ def _configured_ids(folder: Path) -> dict[str, int]:
         raise ValueError(f"{path} is not a valid tokenizer configuration: {error}") from None
 
 
-def find_vocabulary(
-    source: Source, family: str | None = None, pattern: str | None = None
-) -> Vocabulary | None:
-    """The vocabulary that `source` names; None if it can only be a saved tokenizer or a Hub repository."""
+def identify(source: Source) -> tuple[str, str]:
+    """What `source` is ("saved", "rank folder", "rank file" or "encoding"), and its file's or encoding's name."""
     path = Path(source)
     if os.path.isdir(path):
         if (path / "tokenizer.json").is_file():
-            return None
+            return "saved", ""
         if name := pick_rank_file(os.listdir(path), path):
-            return from_rank_file(path / name, family, pattern, overrides=_configured_ids(path))
+            return "rank folder", name
     elif os.path.exists(path):
-        return None if path.name == "tokenizer.json" else from_rank_file(path, family, pattern)
-    encoding = _encoding_called(str(source))
-    if encoding is None:
-        if isinstance(source, str) and _could_be_hub_id(source):
-            return None
-        problem = "holds no tokenizer.json and no rank file" if os.path.isdir(path) else "was not found"
-        raise FileNotFoundError(
-            f"{str(source)!r} {problem}. Give a rank file, a tokenizer folder, a Hub id such as "
-            f"openai-community/gpt2, an OpenAI model, or one of {', '.join(FAMILIES)}."
-        )
-    if family or pattern:
-        raise ValueError(f"family= and pattern= apply to rank files; {encoding} already has its own.")
-    return from_encoding(encoding)
+        return "saved" if path.name == "tokenizer.json" else "rank file", ""
+    if encoding := _encoding_called(str(source)):
+        return "encoding", encoding
+    if isinstance(source, str) and _could_be_hub_id(source):
+        return "saved", ""
+    problem = "holds no tokenizer.json and no rank file" if os.path.isdir(path) else "was not found"
+    raise FileNotFoundError(
+        f"{str(source)!r} {problem}. Give a rank file, a tokenizer folder, a Hub id such as "
+        f"openai-community/gpt2, an OpenAI model, or one of {', '.join(FAMILIES)}."
+    )
+
+
+def refuse_rank_options(encoding: str, options: Mapping[str, Any]) -> None:
+    for name in RANK_OPTIONS:
+        if options.get(name) is not None:
+            raise ValueError(f"{name}= applies to rank files; {encoding} already has its own.")
+
+
+def find_vocabulary(
+    source: Source, family: str | None = None, pattern: str | None = None
+) -> Vocabulary | None:
+    """The vocabulary that `source` names; None for a saved tokenizer or a Hub repository."""
+    kind, name = identify(source)
+    if kind == "encoding":
+        refuse_rank_options(name, {"family": family, "pattern": pattern})
+        return from_encoding(name)
+    overrides = _configured_ids(Path(source)) if kind == "rank folder" else None
+    return (
+        None if kind == "saved" else from_rank_file(Path(source, name), family, pattern, overrides=overrides)
+    )
 
 
 def _encoding_called(name: str) -> str | None:

@@ -1,0 +1,60 @@
+"""A layout as the `BatchEncoding` that the stock class would return."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from transformers.tokenization_utils_base import BatchEncoding
+
+from hf_tiktoken.batch.columns import WORTH_SHARING, as_objects, offset_objects, split_rows
+from hf_tiktoken.batch.layout import Layout
+from hf_tiktoken.batch.rows import Rows
+
+COLUMNS = {
+    "input_ids": "ids",
+    "token_type_ids": "type_ids",
+    "attention_mask": "attention_mask",
+    "special_tokens_mask": "special_tokens_mask",
+    "offset_mapping": "offsets",
+}
+
+
+def as_tensor(array: np.ndarray, tensor_type: str) -> Any:
+    if tensor_type == "np":
+        return array
+    import torch
+
+    return torch.from_numpy(array)
+
+
+def _as_lists(layout: Layout, name: str, lengths: list[int]) -> list[list[Any]]:
+    if name == "attention_mask" and not layout.padding:
+        return [[1] * length for length in lengths]
+    values = layout.column(name)
+    if name == "offsets":
+        values = offset_objects(values)
+    elif name == "ids" and len(values) >= WORTH_SHARING:
+        values = as_objects(values)
+    return split_rows(values, layout.row_starts)
+
+
+def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch: bool) -> BatchEncoding:
+    """`keys` name the outputs that are wanted, in order."""
+    lengths = (layout.row_starts[1:] - layout.row_starts[:-1]).tolist()
+    # Ragged and empty rows have odd results as tensors, which BatchEncoding's own conversion gives.
+    direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
+    unwrap = not is_batch and tensor_type is None and not layout.overflow
+    data: dict[str, Any] = {}
+    for key in keys:
+        if key == "length":
+            data[key] = lengths
+        elif key == "overflow_to_sample_mapping":
+            data[key] = layout.windows.samples.tolist()
+        elif direct:
+            values = layout.column(COLUMNS[key], np.int64)
+            data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
+        else:
+            rows = _as_lists(layout, COLUMNS[key], lengths)
+            data[key] = rows[0] if unwrap else rows
+    n_sequences = layout.n_sequences(0) if lengths else None
+    return BatchEncoding(data, Rows(layout, len(lengths)), tensor_type, n_sequences=n_sequences)  # type: ignore[arg-type]

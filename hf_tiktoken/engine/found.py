@@ -1,0 +1,78 @@
+"""The tokens found in some texts. Ids are at hand; everything else is worked out when it is first read."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hf_tiktoken.lazy import lazy
+from hf_tiktoken.tokens import FlatTokens, starts_of
+
+if TYPE_CHECKING:
+    from tokenizers import Encoding
+
+# What `tokenizers` trims off offsets: the byte-level space, and Unicode white space in added tokens.
+_SPACES = "\u0120\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+
+
+def margins_of(spellings: Sequence[str]) -> np.ndarray:
+    """The spaces at the start and at the end of each token."""
+    pairs = [(len(s) - len(s.lstrip(_SPACES)), len(s) - len(s.rstrip(_SPACES))) for s in spellings]
+    return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+class Found:
+    """`offsets`, `word_ids`, `spellings` (objects) and `margins` are arrays with an entry for each id."""
+
+    def __init__(self, ids: np.ndarray, row_starts: np.ndarray, compute: Callable[[str], np.ndarray]) -> None:
+        self.ids, self.row_starts, self._compute = ids, row_starts, compute
+
+    offsets = lazy(lambda self: self._compute("offsets"))
+    word_ids = lazy(lambda self: self._compute("word_ids"))
+    spellings = lazy(lambda self: self._compute("spellings"))
+    margins = lazy(lambda self: self._compute("margins"))
+
+    def flat(self, offsets: bool, word_ids: bool) -> FlatTokens:
+        return FlatTokens(
+            self.ids, self.row_starts, self.offsets if offsets else None, self.word_ids if word_ids else None
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles hold the results, not the engine that would work them out."""
+        columns = {name: getattr(self, name) for name in ("offsets", "word_ids", "spellings", "margins")}
+        return Found, (self.ids, self.row_starts, columns.__getitem__)
+
+
+def from_encodings(encodings: Sequence["Encoding"]) -> Found:
+    def gather(name: str) -> list[Any]:
+        return list(chain.from_iterable(getattr(encoding, name) for encoding in encodings))
+
+    def compute(name: str) -> np.ndarray:
+        if name == "offsets":
+            return np.fromiter(chain.from_iterable(gather(name)), np.int32).reshape(-1, 2)
+        if name == "word_ids":
+            return np.array(gather(name), np.int32)
+        return np.array(gather("tokens"), object) if name == "spellings" else margins_of(gather("tokens"))
+
+    return Found(np.array(gather("ids"), np.int32), starts_of(list(map(len, encodings))), compute)
+
+
+def spliced(most: Found, rows: Sequence[int], others: Found) -> Found:
+    """`most`, whose `rows` are empty, with the rows of `others` in their place."""
+    lengths = np.diff(most.row_starts)
+    lengths[rows] = np.diff(others.row_starts)
+    places = np.repeat(most.row_starts[rows], lengths[rows])
+
+    def compute(name: str) -> np.ndarray:
+        return np.insert(getattr(most, name), places, getattr(others, name), axis=0)
+
+    return Found(compute("ids"), starts_of(lengths), compute)
+
+
+def with_offsets(found: Found, offsets: Callable[[], np.ndarray]) -> Found:
+    return Found(
+        found.ids, found.row_starts, lambda name: offsets() if name == "offsets" else getattr(found, name)
+    )

@@ -1,0 +1,114 @@
+"""How kernels are compiled and kept on disk, and the few machine operations that Numba does not offer."""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, config, serialize, types
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.extending import intrinsic
+
+from hf_tiktoken import cache
+
+# An unsigned index spares the test for a negative one, and unsigned arithmetic may wrap.
+u64 = np.uint64
+GOLDEN = u64(0x9E3779B97F4A7C15)
+_ENGINE = Path(__file__).parents[1]
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_ENGINE.rglob("*.py")))).hexdigest()
+
+
+class _CheckedCache(NullCache):
+    """Numba's own cache runs damaged files, misses edits to helpers, and fails with nowhere to write."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _key(self, signature: Any, codegen: Any) -> str:
+        versions = (sys.version, numba.__version__, np.__version__, _SOURCES, config.BOUNDSCHECK)
+        return repr(("kernel", self._name, str(signature), versions, codegen.magic_tuple()))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        content = cache.read(self._key(sig, target_context.codegen()))
+        return content and CompileResult._rebuild(target_context, *pickle.loads(content))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        cache.write(self._key(sig, cres.codegen), serialize.dumps(cres._reduce()))
+
+
+# Kernels allocate nothing, so they can do without reference counts.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A compiled function that Python calls. It releases the GIL."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _CheckedCache(function.__name__)
+    return dispatcher
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A compiled function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A step that is copied into its callers."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, n_bytes: int) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], index_type, types.intp)
+    if config.BOUNDSCHECK:
+        last = builder.add(index, index.type((n_bytes - 1) * 8 // array_type.dtype.bitwidth))
+        for position in (index, last):
+            cgutils.do_boundscheck(context, builder, position, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [index]), ir.IntType(64).as_pointer())
+
+
+@intrinsic
+def load64(_: Any, array: Any, index: Any) -> Any:
+    """The eight bytes from `array[index]` on, lowest first."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, 8), align=1)
+
+    return types.uint64(array, index), generate
+
+
+@intrinsic
+def store64(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, 8), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, index, types.uint64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, 1)
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+@inlined
+def load_bytes(text: np.ndarray, start: int, count: int) -> np.uint64:
+    """The first `count` (1 or more) bytes from `start`, up to eight of them."""
+    return load64(text, start) & (~u64(0) >> u64(64 - 8 * min(count, 8)))

@@ -1,0 +1,200 @@
+"""Step 3: look each part up, and merge only those that have not been seen.
+
+Caches hold merge results only. tiktoken gives a whole piece that is a token that token's id even if no merge
+reaches it, while the same bytes as a part must be merged. Such tokens are kept apart and never cached.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_tiktoken.engine.kernels import markers
+from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, prefetch, step, store64, u64
+from hf_tiktoken.engine.kernels.memo import ENTRIES, Memo, hash_bytes, new_memo, recall, remember
+from hf_tiktoken.engine.kernels.merge import Merges, MergeSpace, merge, merge_space
+
+STARTS_WORD, HAS_PREFIX_SPACE = 1, 2
+
+# A cache entry is four words: 15 bytes and their count, then 4 ids with their count in the top bits.
+# A bucket is two entries, newest first, in one line of the processor's cache.
+KEY_BYTES, ENTRY_IDS, ENTRY, BUCKET = 15, 4, 4, 8
+COUNT_SHIFT = u64(60)
+MEMO_BYTES = 256
+PREFETCH_DISTANCE = 12
+_SECOND_MULTIPLIER = u64(0xC2B2AE3D27D4EB4F)
+_KEY_MASKS = np.array([divmod(256 ** min(n, KEY_BYTES) - 1, 2**64)[::-1] for n in range(KEY_BYTES + 2)], u64)
+
+
+class Model(NamedTuple):
+    merges: Merges
+    unreachable: Memo
+
+
+class Caches(NamedTuple):
+    """Each belongs to one thread at a time."""
+
+    short: np.ndarray
+    long: Memo
+
+
+class Output(NamedTuple):
+    ids: np.ndarray
+    flags: np.ndarray
+    row_ends: np.ndarray
+
+
+def build_model(
+    merges: Merges, content: np.ndarray, starts: np.ndarray, tokens: np.ndarray, whole_first: bool
+) -> tuple[Model, np.ndarray]:
+    """The model, and which of `tokens` are their own merge result."""
+    lengths = np.diff(starts)
+    reached = np.zeros(len(tokens), bool)
+    ids = np.empty(lengths.max(), np.int32)
+    _find_reachable(content, starts, tokens, merges, merge_space(len(ids)), ids, reached)
+    others = tokens[~reached & whole_first]
+    unreachable = new_memo(len(others), lengths[others].sum(), len(others))
+    _remember_tokens(content, starts, others, unreachable)
+    return Model(merges, unreachable), tokens[reached]
+
+
+def seeded_caches(content: np.ndarray, starts: np.ndarray, reachable: np.ndarray) -> Caches:
+    n_words = ENTRY * 2 ** min(max(2 * len(reachable), 2**16).bit_length(), 20)
+    unaligned = np.zeros(n_words + BUCKET, np.uint64)
+    skip = -unaligned.ctypes.data % 64 // 8
+    caches = Caches(unaligned[skip : skip + n_words], new_memo(2**17 - 1, 2**22, 2**20))
+    _seed(content, starts, reachable, caches.short)
+    return caches
+
+
+@kernel
+def _find_reachable(
+    content: np.ndarray,
+    starts: np.ndarray,
+    tokens: np.ndarray,
+    merges: Merges,
+    space: MergeSpace,
+    ids: np.ndarray,
+    reached: np.ndarray,
+) -> None:
+    for index, token in enumerate(tokens):
+        count = merge(
+            content, starts[token], starts[token + 1] - starts[token], merges, space, ids, np.int64(0)
+        )
+        reached[index] = count == 1 and ids[0] == token
+
+
+@kernel
+def _remember_tokens(content: np.ndarray, starts: np.ndarray, tokens: np.ndarray, memo: Memo) -> None:
+    for index, token in enumerate(tokens):
+        start, n = starts[token], starts[token + 1] - starts[token]
+        remember(memo, hash_bytes(content, start, n), content, start, n, tokens, index, np.int64(1))
+
+
+@kernel
+def _seed(content: np.ndarray, starts: np.ndarray, tokens: np.ndarray, cache: np.ndarray) -> None:
+    # Rarest first, so that common tokens are the ones that stay.
+    for token in tokens[::-1]:
+        n = starts[token + 1] - starts[token]
+        # Markers must miss, although their bytes are tokens too.
+        if n <= KEY_BYTES and content[starts[token]] < markers.PREFIX_SPACE:
+            low, high = _key(content, starts[token], n)
+            _insert(cache, low, high, u64(token), u64(1) << COUNT_SHIFT)
+
+
+@inlined
+def _key(text: np.ndarray, start: int, n: int) -> tuple[np.uint64, np.uint64]:
+    """Parts that are too long get a count that no entry has."""
+    count = u64(min(n, KEY_BYTES + 1))
+    low, high = load64(text, start) & _KEY_MASKS[count, 0], load64(text, start + 8) & _KEY_MASKS[count, 1]
+    return low, high | count << u64(56)
+
+
+@inlined
+def _bucket(cache: np.ndarray, low: np.uint64, high: np.uint64) -> np.uint64:
+    return ((low ^ high * _SECOND_MULTIPLIER) * GOLDEN >> u64(42)) & u64(len(cache) - BUCKET)
+
+
+@inlined
+def _insert(cache: np.ndarray, low: np.uint64, high: np.uint64, first: np.uint64, second: np.uint64) -> None:
+    bucket = _bucket(cache, low, high)
+    for offset, word in enumerate((low, high, first, second)):
+        cache[bucket + u64(ENTRY + offset)] = cache[bucket + u64(offset)]
+        cache[bucket + u64(offset)] = word
+
+
+@inlined
+def _encode_unseen(
+    text: np.ndarray,
+    start: int,
+    n: int,
+    whole: int,
+    model: Model,
+    caches: Caches,
+    space: MergeSpace,
+    ids: np.ndarray,
+    at: int,
+) -> int:
+    hashed = hash_bytes(text, start, n)
+    unreachable = model.unreachable.records[ENTRIES] and recall(
+        model.unreachable, hashed, text, start, n, ids, at
+    )
+    if unreachable and whole:
+        return 1
+    count = recall(caches.long, hashed, text, start, n, ids, at)
+    if count:
+        return count
+    count = merge(text, start, n, model.merges, space, ids, at)
+    if not unreachable and n <= KEY_BYTES and count <= ENTRY_IDS:
+        low, high = _key(text, start, n)
+        second = load64(ids, at + 2) & ~u64(0) >> u64(4) | u64(count) << COUNT_SHIFT
+        _insert(caches.short, low, high, load64(ids, at), second)
+    elif not unreachable and n <= MEMO_BYTES:
+        remember(caches.long, hashed, text, start, n, ids, at, count)
+    return count
+
+
+@step
+def look_up(
+    text: np.ndarray,
+    parts: np.ndarray,
+    n_parts: int,
+    model: Model,
+    caches: Caches,
+    space: MergeSpace,
+    output: Output,
+) -> int:
+    """Returns the number of ids. A hit writes four ids and eight flags; what is not needed is written over."""
+    cache, (ids, flags, row_ends) = caches.short, output
+    n_ids = n_rows = pending_flag = 0
+    for index in range(n_parts):
+        ahead = u64(min(index + PREFETCH_DISTANCE, n_parts - 1))
+        start = np.int64(parts[ahead]) >> 1
+        low, high = _key(text, start, (np.int64(parts[ahead + u64(1)]) >> 1) - start)
+        prefetch(cache, _bucket(cache, low, high))
+
+        part, following = np.int64(parts[u64(index)]), np.int64(parts[u64(index + 1)])
+        start, n = part >> 1, (following >> 1) - (part >> 1)
+        store64(flags, n_ids, u64(part & STARTS_WORD | pending_flag))
+        pending_flag = 0
+        low, high = _key(text, start, n)
+        entry = _bucket(cache, low, high)
+        entry += u64(ENTRY) * u64((cache[entry] ^ low | cache[entry + u64(1)] ^ high) != u64(0))
+        if cache[entry] ^ low | cache[entry + u64(1)] ^ high == u64(0):
+            second = cache[entry + u64(3)]
+            store64(ids, n_ids, cache[entry + u64(2)])
+            store64(ids, n_ids + 2, second & ~u64(0) >> u64(4))
+            n_ids += np.int64(second >> COUNT_SHIFT)
+        elif text[start] == markers.ROW_END:
+            row_ends[n_rows] = n_ids
+            n_rows += 1
+        elif text[start] == markers.ADDED_TOKEN:
+            ids[n_ids] = markers.added_token_at(text, start)
+            n_ids += 1
+        elif text[start] == markers.PREFIX_SPACE:
+            pending_flag = HAS_PREFIX_SPACE
+        else:
+            count = _encode_unseen(text, start, n, part & following & 1, model, caches, space, ids, n_ids)
+            for offset in range(8, count, 8):
+                store64(flags, n_ids + offset, u64(0))
+            n_ids += count
+    return n_ids

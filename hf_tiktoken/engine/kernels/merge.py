@@ -1,0 +1,86 @@
+"""Step 4: byte-pair merging of a part that has not been seen before, in O(n log n)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_tiktoken.engine.kernels.jit import inlined, load64, step, u64
+from hf_tiktoken.engine.kernels.pairs import ABSENT, build_pairs, find_pair
+
+
+class Merges(NamedTuple):
+    byte_ids: np.ndarray
+    byte_pair_ranks: np.ndarray
+    """The first round's ranks, in a table small enough to stay close to the processor."""
+    ranks: np.ndarray
+    merged_ids: np.ndarray
+
+
+class MergeSpace(NamedTuple):
+    """Holds two numbers for each byte of the longest part."""
+
+    tree: np.ndarray
+    links: np.ndarray
+
+
+def build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
+    left, right, merged = merges.T
+    byte_of = np.full(max(byte_ids.max(), merges.max(initial=0)) + 1, -1)
+    byte_of[byte_ids] = np.arange(256)
+    of_bytes = np.flatnonzero((byte_of[left] >= 0) & (byte_of[right] >= 0))
+    byte_pair_ranks = np.full(2**16, ABSENT, np.int32)
+    byte_pair_ranks[byte_of[left[of_bytes]] + 256 * byte_of[right[of_bytes]]] = of_bytes
+    return Merges(
+        byte_ids.astype(np.int32), byte_pair_ranks, build_pairs(left, right), merged.astype(np.int32)
+    )
+
+
+def merge_space(n_bytes: int) -> MergeSpace:
+    return MergeSpace(np.empty(2 * n_bytes + 2, np.int64), np.empty(2 * n_bytes + 2, np.int32))
+
+
+@inlined
+def _set_rank(tree: np.ndarray, n: int, position: int, rank: int) -> None:
+    node, least = u64(n + position), rank << 32 | position
+    tree[node] = least
+    while node > u64(1):
+        least = min(least, tree[node ^ u64(1)])
+        node >>= u64(1)
+        tree[node] = least
+
+
+@step
+def merge(
+    text: np.ndarray, start: int, n: int, merges: Merges, space: MergeSpace, ids: np.ndarray, at: int
+) -> int:
+    """Write the ids of `n` (1 or more) bytes from `ids[at]` on, and return how many there are.
+
+    A token lives at the position of its first byte. `tree` is a tournament whose leaf `n + i` holds the rank of
+    merging token `i` with the next, then `i`. So its root, node 1, is the leftmost of the best merges.
+    """
+    tree, links = space
+    for i in range(n):
+        ids[u64(at + i)] = merges.byte_ids[text[u64(start + i)]]
+        tree[u64(n + i)] = np.int64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)]) << 32 | i
+        links[u64(2 * i)], links[u64(2 * i + 1)] = i - 1, i + 1
+    tree[2 * n - 1] = ABSENT << 32
+    for node in range(n - 1, 0, -1):
+        tree[u64(node)] = min(tree[u64(2 * node)], tree[u64(2 * node + 1)])
+    while tree[1] >> 32 != ABSENT:
+        rank, left = tree[1] >> 32, tree[1] & 0xFFFFFFFF
+        previous, right = links[2 * left], links[2 * left + 1]
+        following = links[u64(2 * right + 1)]
+        id_ = ids[u64(at + left)] = merges.merged_ids[u64(rank)]
+        links[2 * left + 1], links[u64(2 * following)] = following, left
+        rank_before = find_pair(merges.ranks, ids[u64(at + previous)], id_) if previous >= 0 else ABSENT
+        rank_after = find_pair(merges.ranks, id_, ids[u64(at + following)]) if following < n else ABSENT
+        _set_rank(tree, n, right, ABSENT)
+        _set_rank(tree, n, left, rank_after)
+        if previous >= 0:
+            _set_rank(tree, n, previous, rank_before)
+    count = position = 0
+    while position < n:
+        ids[u64(at + count)] = ids[u64(at + position)]
+        count += 1
+        position = links[u64(2 * position + 1)]
+    return count

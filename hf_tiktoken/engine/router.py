@@ -1,0 +1,180 @@
+"""Follows a backend as it is edited, and sends each job down the quickest path that covers it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+
+from hf_tiktoken.convert import components
+from hf_tiktoken.engine import definition
+from hf_tiktoken.engine.found import Found, spliced
+from hf_tiktoken.engine.reference import Reference
+from hf_tiktoken.engine.start import START_LOCK
+from hf_tiktoken.engine.surrogates import encode_repairing
+from hf_tiktoken.lazy import lazy
+from hf_tiktoken.pattern.dialect import reads_alike
+from hf_tiktoken.vocab.vocabulary import MAX_ID
+
+if TYPE_CHECKING:
+    from hf_tiktoken.engine.compiled import Engine
+
+MODES = ("auto", "compiled", "tokenizers")
+START_AFTER_CHARACTERS = 1_000_000
+"""The backend encodes about this much in the time that the engine takes to start."""
+CHARACTERS_PER_CALL = 50
+
+
+def state_of(component: Any) -> object:
+    """Differs after any edit. Getters return fresh wrappers, so identity says nothing."""
+    try:
+        return component and component.__getstate__()
+    except Exception:
+        return object()  # written in Python: it may have changed
+
+
+def _model_settings(model: Any) -> tuple[Any, ...] | None:
+    if type(model) is not BPE:
+        return None
+    return model.dropout, model.continuing_subword_prefix, model.end_of_word_suffix, model.ignore_merges
+
+
+class Router:
+    """Valid while `is_current()`. A new one takes over from `previous` what an edit has not changed."""
+
+    def __init__(self, backend: Tokenizer, previous: "Router | None" = None) -> None:
+        self.backend, self._model = backend, backend.model
+        self.added = backend.get_added_tokens_decoder()
+        self._size = backend.get_vocab_size(with_added_tokens=False)
+        self._next_id = max(self._size, max(self.added, default=0) + 1)
+        self._signature = self._read_signature()
+        self._reference = Reference(backend)
+        self._work_seen: int = previous._work_seen if previous else 0
+        self._tables: dict[object, Any] = (
+            previous._tables if previous and previous._has_model_of(backend) else {}
+        )
+        self._decoder: tuple[object, bool] = (object(), False)
+
+    def _read_signature(self) -> tuple[Any, ...]:
+        backend = self.backend
+        return (
+            state_of(backend.normalizer),
+            state_of(backend.pre_tokenizer),
+            state_of(backend.post_processor),
+            _model_settings(backend.model),
+            backend.get_vocab_size(False),
+            backend.id_to_token(self._next_id),
+        )
+
+    def is_current(self, thorough: bool = False) -> bool:
+        """The quick check misses only a new model of the same size and added tokens that take no new id."""
+        if self._read_signature() != self._signature:
+            return False
+        return not thorough or (
+            self._has_model_of(self.backend) and self.backend.get_added_tokens_decoder() == self.added
+        )
+
+    def _has_model_of(self, backend: Tokenizer) -> bool:
+        """Two wrappers share a model if a setting made through one shows in the other."""
+        model = backend.model
+        if type(self._model) is not BPE or type(model) is not BPE or model.unk_token is not None:
+            return False
+        with START_LOCK:
+            # With no unknown token, this setting has no effect on a thread that is encoding.
+            setting = model.fuse_unk
+            model.fuse_unk = not setting
+            shared = self._model.fuse_unk != setting
+            model.fuse_unk = setting
+            return shared and self._model.fuse_unk == setting and backend.get_vocab_size(False) == self._size
+
+    def encode(self, texts: Sequence[str], allowed: frozenset[str] | None, mode: str) -> Found:
+        """Only the special tokens in `allowed` are matched; None allows them all."""
+        return encode_repairing(partial(self._encode, allowed, mode), texts)
+
+    def _encode(self, allowed: frozenset[str] | None, mode: str, texts: Sequence[str]) -> Found:
+        if mode == "auto" and self._work_seen < START_AFTER_CHARACTERS:
+            self._work_seen += CHARACTERS_PER_CALL + sum(map(len, texts))
+        engine = self.engine_for(mode)
+        if engine is None:
+            return self._reference.encode(texts, allowed)
+        rows = self._uncovered_rows(texts)
+        if not rows:
+            return engine.encode(texts, allowed)
+        covered = list(texts)
+        for row in rows:
+            covered[row] = ""
+        others = self._reference.encode([texts[row] for row in rows], allowed)
+        return spliced(engine.encode(covered, allowed), rows, others)
+
+    def engine_for(self, mode: str) -> "Engine | None":
+        if mode == "compiled" or (mode == "auto" and self._work_seen >= START_AFTER_CHARACTERS):
+            return self._engine
+        return None
+
+    def decoding_engine(self, n_ids: int, mode: str) -> "Engine | None":
+        """The engine, if it should decode this many ids and does so just as the backend would."""
+        self._work_seen += n_ids // 2
+        state = state_of(self.backend.decoder)
+        if state != self._decoder[0]:
+            misread = filter(components.misread_by_decoder, (token.content for token in self.added.values()))
+            self._decoder = state, components.respelled_tokens(self.backend) == set(misread)
+        return self.engine_for(mode) if self._decoder[1] else None
+
+    def _uncovered_rows(self, texts: Sequence[str]) -> list[int]:
+        rows: set[int] = set()
+        if self._signature[0] is not None:
+            rows.update(row for row, text in enumerate(texts) if not unicodedata.is_normalized("NFC", text))
+        if flagged := self._flagged_tokens:
+            rows.update(row for row, text in enumerate(texts) if flagged.search(text))
+        return sorted(rows)
+
+    @lazy
+    def _flagged_tokens(self) -> re.Pattern[str] | None:
+        """Added tokens whose match depends on the text around them."""
+        tokens = [t.content for t in self.added.values() if t.lstrip or t.rstrip or t.single_word]
+        return re.compile("|".join(map(re.escape, tokens))) if tokens else None
+
+    @lazy
+    def _engine(self) -> "Engine | None":
+        with START_LOCK:
+            if "_engine" not in self.__dict__:
+                self.__dict__["_engine"] = self._start_engine()
+            return self.__dict__["_engine"]
+
+    def _start_engine(self) -> "Engine | None":
+        splitting, settings = components.read_splitting(self.backend), _model_settings(self._model)
+        if splitting is None or settings is None or any(settings[:3]) or not self._covers_added_tokens():
+            return None
+        if components.steps(self.backend.normalizer) not in ([], [{"type": "NFC"}]):
+            return None
+        if not reads_alike(splitting.pattern):
+            return None
+        from hf_tiktoken.engine.compiled import Engine, Tables
+
+        key = splitting.pattern, settings
+        if key not in self._tables:
+            bpe = definition.read_bpe(self._model)
+            self._tables = {key: bpe and Tables(bpe, splitting.pattern)}
+        added = [
+            definition.AddedToken(t.content, id_, t.special, t.normalized) for id_, t in self.added.items()
+        ]
+        return self._tables[key] and Engine(self._tables[key], added, splitting.add_prefix_space)
+
+    def _covers_added_tokens(self) -> bool:
+        if self._next_id > MAX_ID + 1:
+            return False
+        if sum(len(token.content.encode()) for token in self.added.values()) > definition.MAX_ADDED_BYTES:
+            return False
+        for id_, token in self.added.items():
+            content = token.content
+            if self._model.id_to_token(id_) not in (None, content):
+                return False
+            # Such an id has one length as an added token and another as a run of bytes.
+            if components.misread_by_decoder(content) and self._model.token_to_id(content) is not None:
+                return False
+            if self._signature[0] is not None and not unicodedata.is_normalized("NFC", content):
+                return False
+        return True

@@ -1,0 +1,106 @@
+"""Encoding plain text without importing transformers, which takes longer than most commands' work."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hf_tiktoken.engine.found import Found
+from hf_tiktoken.engine.start import START_LOCK
+from hf_tiktoken.engine.surrogates import encode_repairing
+from hf_tiktoken.lazy import lazy
+from hf_tiktoken.tokens import Encoder, FlatTokens, starts_of
+from hf_tiktoken.vocab import Source, Vocabulary, find_vocabulary
+
+if TYPE_CHECKING:
+    import tiktoken
+
+    from hf_tiktoken.engine.compiled import Engine
+    from hf_tiktoken.engine.router import Router
+
+START_AFTER_CHARACTERS = 4_000_000
+"""tiktoken encodes about this much in the time that the engine takes to start."""
+MAX_TIKTOKEN_CHARACTERS = 900_000
+"""tiktoken's regex runs out of stack on a run of a million spaces."""
+
+
+class PlainEncoder:
+    """An `Encoder` that uses tiktoken until the text seen, or expected, justifies the engine."""
+
+    def __init__(self, vocabulary: Vocabulary, expected_bytes: int = 0) -> None:
+        self.vocabulary, self._work_seen = vocabulary, expected_bytes
+
+    def encode_plain(
+        self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
+    ) -> FlatTokens:
+        self._work_seen += sum(map(len, texts))
+        large = (
+            self._work_seen >= START_AFTER_CHARACTERS
+            or max(map(len, texts), default=0) > MAX_TIKTOKEN_CHARACTERS
+        )
+        # tiktoken does not normalize, and does not say where pieces start.
+        if self.vocabulary.nfc or (word_ids and not large):
+            found = self._router.encode(texts, frozenset(), "compiled" if large else "auto")
+        else:
+            found = encode_repairing(self._engine.encode if large else self._encode_with_tiktoken, texts)
+        return found.flat(offsets, word_ids)
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
+        try:
+            return [self._tokens[id_] for id_ in ids]
+        except KeyError as error:
+            raise ValueError(f"{self.vocabulary.name} has no token with id {error.args[0]}.") from None
+
+    def _encode_with_tiktoken(self, texts: Sequence[str]) -> Found:
+        rows = [self._tiktoken.encode_to_numpy(text, disallowed_special=()) for text in texts]
+        ids = np.concatenate([np.zeros(0, np.int32), *rows], dtype=np.int32, casting="unsafe")
+        row_starts = starts_of(list(map(len, rows)))
+
+        def offsets(_: str) -> np.ndarray:
+            content = np.frombuffer("".join(texts).encode(), np.uint8)
+            distinct, places = np.unique(ids, return_inverse=True)
+            lengths = np.array(
+                [len(t) for t in self._tiktoken.decode_tokens_bytes(distinct.tolist())], np.int64
+            )
+            edges, started = starts_of(lengths[places]), starts_of(content & 0xC0 != 0x80)
+            spans = np.stack([started[edges[:-1] + 1] - 1, started[edges[1:]]], axis=1)
+            return (spans - np.repeat(started[edges[row_starts[:-1]]], np.diff(row_starts))[:, None]).astype(
+                np.int32
+            )
+
+        return Found(ids, row_starts, offsets)
+
+    @lazy
+    def _tokens(self) -> dict[int, bytes]:
+        specials = {id_: name.encode() for name, id_ in self.vocabulary.special_tokens.items()}
+        return dict(zip(self.vocabulary.ranks.values(), self.vocabulary.ranks, strict=True)) | specials
+
+    @lazy
+    def _tiktoken(self) -> "tiktoken.Encoding":
+        return self.vocabulary.to_tiktoken()
+
+    @lazy
+    def _router(self) -> "Router":
+        from hf_tiktoken.convert import build_backend
+        from hf_tiktoken.engine.router import Router
+
+        return Router(build_backend(self.vocabulary))
+
+    @lazy
+    def _engine(self) -> "Engine":
+        with START_LOCK:
+            from hf_tiktoken.convert.merges import derive_merges
+            from hf_tiktoken.engine.compiled import Engine, Tables
+            from hf_tiktoken.engine.definition import bpe_of_ranks
+
+            ranks = self.vocabulary.ranks
+            return Engine(Tables(bpe_of_ranks(ranks, derive_merges(ranks)), self.vocabulary.pattern))
+
+
+def open_encoder(source: Source, expected_bytes: int = 0) -> Encoder:
+    """An encoder for anything that `load` takes."""
+    if vocabulary := find_vocabulary(source):
+        return PlainEncoder(vocabulary, expected_bytes)
+    import hf_tiktoken
+
+    return hf_tiktoken.load(source, engine="compiled" if expected_bytes >= START_AFTER_CHARACTERS else "auto")
