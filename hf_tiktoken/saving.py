@@ -23,7 +23,8 @@ except ImportError:
     class TiktokenTokenizer(PreTrainedTokenizerFast):
         pass
 '''
-_FACTS_OF_LOADING = ("is_local", "local_files_only", "_commit_hash")
+# Facts of this process, and trim_offsets, which tokenizer.json holds.
+_NOT_SAVED = ("is_local", "local_files_only", "_commit_hash", "engine", "trim_offsets")
 
 
 def save(
@@ -67,12 +68,9 @@ def save(
 
 
 def _rewrite_config(path: Path, tokenizer: Any, portable: bool) -> None:
-    config = {
-        key: value for key, value in json.loads(path.read_bytes()).items() if key not in _FACTS_OF_LOADING
-    }
+    config = {key: value for key, value in json.loads(path.read_bytes()).items() if key not in _NOT_SAVED}
     config["tokenizer_class"] = PORTABLE_CLASS_NAME if portable else SAVED_CLASS_NAME
     config["auto_map"] = {"AutoTokenizer": [None, f"{SHIM_MODULE}.TiktokenTokenizer"]}
-    config["word_separator"] = tokenizer.word_separator
     if portable:
         # transformers 4 returns token type ids by default, and wants a list of tokens under its older name.
         config["model_input_names"] = tokenizer.model_input_names

@@ -41,7 +41,6 @@ class TiktokenTokenizer(EngineCalls):
         word_separator: str = " ",
         trim_offsets: bool | None = None,
         add_prefix_space: bool | None = None,
-        _backend: Tokenizer | None = None,
         **kwargs: Any,
     ) -> None:
         if engine not in MODES:
@@ -50,7 +49,11 @@ class TiktokenTokenizer(EngineCalls):
             raise TypeError(f'word_separator must be a str such as " " or "", not {word_separator!r}.')
         self._derived, self.engine, self.word_separator = Derived(), engine, word_separator
         # Unlike tokenizer_object=, this is not copied.
-        self._tokenizer = _backend  # type: ignore[assignment]
+        self._tokenizer = kwargs.pop("_backend", None)
+        if self._tokenizer is None and not (kwargs.get("tokenizer_object") or kwargs.get("tokenizer_file")):
+            raise ValueError(
+                "Make a TiktokenTokenizer with from_encoding, from_rank_file or from_pretrained."
+            )
         # It names code that belongs to the folder this came from.
         kwargs.pop("auto_map", None)
         adds = {
@@ -67,6 +70,7 @@ class TiktokenTokenizer(EngineCalls):
         self._add_eos_token = last.sequence == NO_SEQUENCE and last.token == self.eos_token
         for key, value in adds.items():
             setattr(self, key, value)
+        self.init_kwargs |= {"engine": engine, "word_separator": word_separator, "trim_offsets": trim_offsets}
 
     @classmethod
     def from_encoding(cls, encoding: str | tiktoken.Encoding, **options: Any) -> Self:

@@ -1,0 +1,128 @@
+"""Compares a tokenizer's every output with the stock class's on the same backend."""
+
+import contextlib
+import pickle
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from transformers import PreTrainedTokenizerFast
+
+from hf_tiktoken.engine.compiled import Engine
+from hf_tiktoken.engine.reference import Reference
+
+FIELDS = (
+    "ids type_ids tokens offsets word_ids sequence_ids attention_mask special_tokens_mask n_sequences".split()
+)
+
+
+@contextlib.contextmanager
+def compiled_path(only=True):
+    """Fails unless the engine ran, and (with `only`) the backend's own path did not."""
+    with (
+        mock.patch.object(Engine, "encode", autospec=True, side_effect=Engine.encode) as engine,
+        mock.patch.object(Reference, "encode", autospec=True, side_effect=Reference.encode) as reference,
+    ):
+        yield
+    assert engine.called
+    assert not (only and reference.called)
+
+
+def stock_of(tokenizer):
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer.backend_tokenizer, pad_token=tokenizer.pad_token
+    )
+
+
+def _optional(**choices):
+    return st.fixed_dictionaries({}, optional={name: st.sampled_from(list(v)) for name, v in choices.items()})
+
+
+FLAG = (True, False)
+OPTIONS = st.tuples(
+    _optional(
+        add_special_tokens=FLAG,
+        padding=(True, "max_length", False),
+        padding_side=("left", "right"),
+        pad_to_multiple_of=(1, 2, 4),
+        return_tensors=("np",),
+        return_token_type_ids=FLAG,
+        return_attention_mask=FLAG,
+        return_special_tokens_mask=FLAG,
+        return_offsets_mapping=(True,),
+        return_length=FLAG,
+        split_special_tokens=FLAG,
+    ),
+    st.just({})
+    | st.fixed_dictionaries(
+        {
+            "truncation": st.sampled_from([True, True, "only_first", "only_second", False]),
+            "max_length": st.integers(0, 24),
+            "stride": st.sampled_from([0, 0, 1, 2, 5]),
+            "return_overflowing_tokens": st.booleans(),
+        }
+    ),
+).map(lambda parts: {"verbose": False, **parts[0], **parts[1]})
+
+
+@st.composite
+def calls(draw, texts):
+    """Positional arguments and options of one call."""
+    options = draw(OPTIONS)
+    sequence = texts
+    if draw(st.integers(0, 3)) == 0:
+        options["is_split_into_words"], sequence = True, st.lists(texts, max_size=4)
+    n = draw(st.integers(1, 3))
+    batch = st.lists(sequence, min_size=n, max_size=n)
+    mixed = st.lists(sequence | st.tuples(sequence, sequence), min_size=1, max_size=3)
+    shapes = [(sequence,), (sequence, sequence), (batch,), (batch, batch), (mixed,)]
+    return draw(st.one_of([st.tuples(*shape) for shape in shapes])), options
+
+
+def assert_same_rows(ours, theirs, depth=0):
+    assert len(ours) == len(theirs)
+    for row, expected in zip(ours, theirs, strict=True):
+        assert {name: getattr(row, name) for name in FIELDS} == {
+            name: getattr(expected, name) for name in FIELDS
+        }
+        for index in range(min(len(expected) + 2, 12)):
+            for name in ("token_to_sequence", "token_to_chars", "token_to_word"):
+                assert getattr(row, name)(index) == getattr(expected, name)(index), name
+            for name in ("word_to_tokens", "word_to_chars", "char_to_token", "char_to_word"):
+                for sequence in (0, 1):
+                    assert getattr(row, name)(index, sequence) == getattr(expected, name)(index, sequence), (
+                        name
+                    )
+
+
+def assert_same_data(ours, theirs):
+    assert list(ours.keys()) == list(theirs.keys())
+    for key, expected in theirs.items():
+        assert type(ours[key]) is type(expected), key
+        if isinstance(expected, list):
+            assert ours[key] == expected, key
+        else:
+            assert (ours[key].dtype, ours[key].shape) == (expected.dtype, expected.shape), key
+            assert [np.asarray(row).tolist() for row in ours[key]] == [
+                np.asarray(row).tolist() for row in expected
+            ]
+
+
+def assert_same_call(tokenizer, stock, arguments, options):
+    """Returns whether the call was a valid one."""
+    try:
+        expected = stock(*arguments, **options)
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # a Rust panic is not an Exception
+        with pytest.raises((ValueError, TypeError)):
+            tokenizer(*arguments, **options)
+        return False
+    batch = tokenizer(*arguments, **options)
+    assert_same_data(batch, expected)
+    assert batch.n_sequences == expected.n_sequences
+    assert_same_rows(batch.encodings, expected.encodings)
+    assert_same_rows(pickle.loads(pickle.dumps(batch)).encodings[:1], expected.encodings[:1])
+    assert_same_rows(batch[0].overflowing[:20], expected[0].overflowing[:20])
+    return True
