@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from typing import TextIO, TypeVar
 
 Record = TypeVar("Record", bound=Sized)
+Lines = Iterator[tuple[int, str]]
 
 BATCH_SIZE = 1 << 22
 # What a record costs beyond its content, so that a run of empty ones also fills a batch.
@@ -24,19 +26,14 @@ def in_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def metered(lines: Iterable[str], advance: Callable[[float], None]) -> Iterator[str]:
-    """The lines, with the size of each in UTF-8 told to `advance`."""
-    for line in lines:
-        advance(len(line) if line.isascii() else len(line.encode("utf-8", "replace")))
-        yield line
-
-
-def numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """The lines with their numbers. An error that undecodable bytes caused gets their line number."""
+def numbered(opened: AbstractContextManager[TextIO], advance: Callable[[float], None]) -> Lines:
+    """A file's lines with their numbers. `advance` is given their sizes; undecodable bytes get their line."""
     number = 0
     try:
-        for number, line in enumerate(lines, 1):
-            yield number, line
+        with opened as stream:
+            for number, line in enumerate(stream, 1):
+                advance(len(line) if line.isascii() else len(line.encode("utf-8", "replace")))
+                yield number, line
     except ValueError as error:
         cause = error.__cause__
         if not isinstance(cause, UnicodeDecodeError):
@@ -45,9 +42,9 @@ def numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         raise ValueError(f"Line {number} of {error}") from cause
 
 
-def text_documents(lines: Iterable[str], name: str, *, refuse_json: bool) -> Iterator[str]:
+def text_documents(lines: Lines, name: str, *, refuse_json: bool) -> Iterator[str]:
     """Each line, without its line end, is a document."""
-    for number, line in numbered(lines):
+    for number, line in lines:
         if refuse_json and line.strip():
             if _is_json_object(line):
                 raise ValueError(
@@ -58,9 +55,9 @@ def text_documents(lines: Iterable[str], name: str, *, refuse_json: bool) -> Ite
         yield line.rstrip("\r\n")
 
 
-def json_documents(lines: Iterable[str], name: str, column: str) -> Iterator[str]:
+def json_documents(lines: Lines, name: str, column: str) -> Iterator[str]:
     """Each line that is not blank is a JSON object with its document under `column`."""
-    for number, line in numbered(lines):
+    for number, line in lines:
         if line.isspace():
             continue
         try:
@@ -83,9 +80,9 @@ def json_documents(lines: Iterable[str], name: str, column: str) -> Iterator[str
         yield text
 
 
-def id_rows(lines: Iterable[str], name: str) -> Iterator[tuple[str, list[int]]]:
+def id_rows(lines: Lines, name: str) -> Iterator[tuple[str, list[int]]]:
     """Where each line is, and its ids, which may be written as a list: `[1, 2]` or `1 2`."""
-    for number, line in numbered(lines):
+    for number, line in lines:
         try:
             yield f"{name}, line {number}", list(map(int, line.strip().strip("[]").replace(",", " ").split()))
         except ValueError as error:

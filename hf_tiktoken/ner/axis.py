@@ -1,15 +1,15 @@
 """One number line for a whole batch, so that a single sorted search serves every example."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from hf_tiktoken.lazy import lazy
 from hf_tiktoken.tokens import starts_of
 
 # U+3000 is the last white space character; the entry after it stands for all later code points.
-_IS_VISIBLE = np.array([not chr(code).isspace() for code in range(0x3002)])
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 
 
 class Axis:
@@ -28,16 +28,25 @@ class Axis:
         """The ranges without white space at their edges. A blank range comes back empty."""
         if self.words or not len(starts):
             return starts, ends
-        visible = self._visible_positions
-        first, stop = np.searchsorted(visible, starts), np.searchsorted(visible, ends)
-        blank = first >= stop
-        return np.where(blank, starts, visible[first]), np.where(blank, starts, visible[stop - 1] + 1)
+        starts = starts + (self._is_space(starts) & (starts < ends))
+        ends = ends.copy()
+        # One space at the start is the usual case; the rest are few.
+        for at in np.flatnonzero(self._is_space(starts) | self._is_space(ends - 1)).tolist():
+            content = self._text[starts[at] : ends[at]].rstrip()
+            ends[at] = starts[at] + len(content)
+            starts[at] = ends[at] - len(content.lstrip())
+        return starts, ends
 
-    @functools.cached_property
-    def _visible_positions(self) -> np.ndarray:
-        # The full stop lies past every range and keeps each search inside the array.
-        joined = " ".join([*self.examples, "."]).encode("utf-32-le", "surrogatepass")
-        return np.flatnonzero(_IS_VISIBLE.take(np.frombuffer(joined, np.uint32), mode="clip"))
+    def _is_space(self, positions: np.ndarray) -> np.ndarray:
+        return _IS_SPACE.take(self._code_points.take(positions, mode="clip"), mode="clip")
+
+    @lazy
+    def _text(self) -> str:
+        return " ".join([*self.examples, ""])
+
+    @lazy
+    def _code_points(self) -> np.ndarray:
+        return np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def concatenated_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

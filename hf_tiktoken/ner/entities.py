@@ -121,9 +121,7 @@ def _label(
     shape = getattr(call.batch["input_ids"], "shape", ())
     call.add(
         "labels",
-        cell_labels.reshape(shape)
-        if len(shape) == 2
-        else split_rows(cell_labels.tolist(), layout.row_starts),
+        cell_labels.reshape(shape) if len(shape) == 2 else split_rows(cell_labels, layout.row_starts),
     )
     return call.batch
 

@@ -1,7 +1,8 @@
 """Checking the caller's spans and tags, and putting them on the axis."""
 
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ import numpy as np
 from hf_tiktoken.ner.axis import Axis
 from hf_tiktoken.ner.scheme import Scheme
 from hf_tiktoken.tokens import starts_of
+
+_SPAN_KEYS = operator.itemgetter("start", "end", "label")
+_MALFORMED = (TypeError, ValueError, KeyError, OverflowError)
 
 
 class Gold(NamedTuple):
@@ -43,26 +47,13 @@ def check_count(values: Collection[Any], name: str, axis: Axis) -> None:
 
 def from_spans(spans: Sequence[Sequence[Any]], axis: Axis, type_ids: Mapping[str, int]) -> Gold:
     check_count(spans, "spans", axis)
-    fields: list[int] = []
-    index = operator.index
-    for example, row in enumerate(spans):
-        span = row
-        try:
-            for span in row:
-                start, end, label = _SPAN_KEYS(span) if isinstance(span, dict) else span
-                fields += index(start), index(end), type_ids.get(label, -1), example
-                if fields[-2] < 0:
-                    raise LookupError
-        except (TypeError, ValueError, KeyError):
-            raise ValueError(
-                f"Example {example} has the span {span!r}. Give each example a list of (start, end, label), "
-                "or of dicts with those keys, where start and end are integers."
-            ) from None
-        except LookupError:
-            raise ValueError(
-                f"Example {example} has the entity type {label!r}, but labels has only {list(type_ids)}."
-            ) from None
-    starts, ends, types, examples = np.array(fields, np.int64).reshape(-1, 4).T
+    try:
+        starts, ends, types = _columns(spans, type_ids)
+    except _MALFORMED:
+        for example, row in enumerate(spans):
+            _check_spans(row, type_ids, example)
+        raise
+    examples = np.repeat(np.arange(len(spans)), np.fromiter(map(len, spans), np.int64, len(spans)))
 
     wrong = (starts < 0) | (starts >= ends) | (ends > axis.lengths[examples])
     if wrong.any():
@@ -105,4 +96,28 @@ def from_tags(tags: Sequence[Sequence[Any]], axis: Axis, scheme: Scheme) -> Gold
     return Gold(firsts + examples, stops + examples, types, examples)
 
 
-_SPAN_KEYS = operator.itemgetter("start", "end", "label")
+def _columns(spans: Iterable[Sequence[Any]], type_ids: Mapping[str, int]) -> list[np.ndarray]:
+    """The starts, ends and type ids of all spans."""
+    flat = list(chain.from_iterable(spans))
+    if any(issubclass(kind, Mapping) for kind in set(map(type, flat))):
+        flat = [_SPAN_KEYS(span) if isinstance(span, Mapping) else span for span in flat]
+    if set(map(len, flat)) - {3}:
+        raise ValueError("a span has three parts")
+    parts = list(chain.from_iterable(flat))
+    columns = parts[::3], parts[1::3], list(map(type_ids.__getitem__, parts[2::3]))
+    # Unlike NumPy, array refuses floats and strings.
+    return [np.asarray(array("q", column)) for column in columns]
+
+
+def _check_spans(row: Any, type_ids: Mapping[str, int], example: int) -> None:
+    try:
+        _columns([row], type_ids)
+    except _MALFORMED as error:
+        if isinstance(error, KeyError) and error.args[0] not in ("start", "end", "label"):
+            problem = f"the entity type {error.args[0]!r}, but labels has only {list(type_ids)}."
+        else:
+            problem = (
+                f"the spans {row!r:.200}. Give each example a list of (start, end, label), or of dicts with "
+                "those keys, where start and end are integers."
+            )
+        raise ValueError(f"Example {example} has {problem}") from None

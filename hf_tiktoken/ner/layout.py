@@ -25,11 +25,11 @@ class Layout:
         rows = len(flat.row_starts) - 1
         self.row_examples = np.asarray(batch.get("overflow_to_sample_mapping", np.arange(rows)), np.int64)
 
-        from_text = flat.word_ids >= 0
+        from_text = (flat.sequence_ids >= 0) & (flat.attention_mask != 0)
         self.cells = np.flatnonzero(from_text & (flat.sequence_ids == sequence))
         bounds = np.searchsorted(self.cells, flat.row_starts)
         self.row_counts = np.diff(bounds)
-        self.row_first_cells = np.append(self.cells, 0)[bounds[:-1]]
+        self.row_first_cells = self.cells.take(bounds[:-1], mode="clip") if len(self.cells) else bounds[:-1]
         # Both halves of a pair count towards the length limit.
         self.row_fill = (
             np.diff(np.searchsorted(np.flatnonzero(from_text), flat.row_starts))
@@ -38,6 +38,7 @@ class Layout:
         )
 
         self.windowed = rows > len(axis.examples)
+        self._is_bare = not self.windowed and len(self.cells) == flat.row_starts[-1]
         if self.windowed:
             self._join_windows(stride, from_left)
         else:
@@ -48,7 +49,7 @@ class Layout:
             self.starts = bases + flat.word_ids[self.best_cells]
             self.ends = self.starts + 1
         else:
-            offsets = flat.offsets.take(self.best_cells, axis=0)
+            offsets = flat.offsets if self._is_bare else flat.offsets.take(self.best_cells, axis=0)
             self.starts, self.ends = bases + offsets[:, 0], bases + offsets[:, 1]
             self._close_gaps()
 
@@ -79,13 +80,16 @@ class Layout:
             last_ends[index] = _end_of_composition(axis.examples[examples[index]], int(last_ends[index]))
         np.maximum(ends[:-1], starts[1:], out=ends[:-1])
         ends[last] = last_ends + axis.bases[examples]
-        np.maximum.accumulate(ends, out=ends)
+        if (ends[1:] < ends[:-1]).any():
+            np.maximum.accumulate(ends, out=ends)
 
     def first_tokens_of_words(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.starts, prepend=-1))
 
     def spread(self, token_values: np.ndarray, elsewhere: int) -> np.ndarray:
         """A value for every cell, from a value for every token."""
+        if self._is_bare:
+            return token_values
         if self.windowed:
             token_values = token_values[concatenated_ranges(self.row_first_tokens, self.row_counts)]
         values = np.full(self.row_starts[-1], elsewhere, np.int64)

@@ -17,6 +17,9 @@ pq = pytest.importorskip("pyarrow.parquet")
 LINES = ["Hello world", "", " 東京は晴れ 🦜", "a <|endoftext|>\u2028b "]
 DOCUMENTS = [*LINES, "two\r\nlines\n"]
 JSON_LINES = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in DOCUMENTS)
+# An error in a suspended reader would reach the user as a traceback.
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
 GPT2 = ("-e", "gpt2")
 COMMAND = [sys.executable, "-m", "hf_tiktoken", "encode", *GPT2]
 

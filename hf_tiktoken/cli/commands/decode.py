@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hf_tiktoken.cli import options
-from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, read_lines, size_of
+from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, open_text, size_of
 from hf_tiktoken.cli.output import printable, progress
 
 
@@ -34,7 +34,7 @@ def decode(
     Example: echo 24912 2375 | hf-tiktoken decode --model gpt-4o
     """
     from hf_tiktoken.corpus.parquet import is_parquet, parquet_id_rows, read_recipe
-    from hf_tiktoken.corpus.records import id_rows, metered
+    from hf_tiktoken.corpus.records import id_rows, numbered
     from hf_tiktoken.corpus.streams import Codec
     from hf_tiktoken.vocab import FAMILIES
 
@@ -52,7 +52,7 @@ def decode(
             if is_parquet(path):
                 rows = parquet_id_rows(path, advance)
             else:
-                rows = id_rows(metered(read_lines(path, text_encoding), advance), name_of(path))
+                rows = id_rows(numbered(open_text(path, text_encoding), advance), name_of(path))
             documents = open_codec(source, eos=eos or bool(recipe and recipe.eos)).decode(rows)
             if as_json:
                 documents = (json.dumps({"text": text}, ensure_ascii=False) for text in documents)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from hf_tiktoken.cli import options
-from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, read_lines, read_text, size_of
+from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, open_text, read_text, size_of
 from hf_tiktoken.cli.output import note, progress
 
 
@@ -112,16 +112,17 @@ def _documents(
     path: Path, kind: Format | None, column: str, text_encoding: str, advance: Callable[[float], None]
 ) -> Iterator[str]:
     from hf_tiktoken.corpus.parquet import parquet_documents
-    from hf_tiktoken.corpus.records import json_documents, metered, text_documents
+    from hf_tiktoken.corpus.records import json_documents, numbered, text_documents
 
     if kind is Format.PARQUET:
         if path == STANDARD_INPUT:
             raise ValueError("Parquet cannot be read from standard input. Give the file's name.")
         yield from parquet_documents(path, column, advance)
     elif kind is Format.WHOLE:
-        yield from metered([read_text(path, text_encoding)], advance)
+        yield read_text(path, text_encoding)
+        advance(size_of(path))
     else:
-        lines = metered(read_lines(path, text_encoding), advance)
+        lines = numbered(open_text(path, text_encoding), advance)
         if kind is Format.JSONL:
             yield from json_documents(lines, name_of(path), column)
         else:
