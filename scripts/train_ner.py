@@ -53,7 +53,7 @@ def train(tokenizer, sentences: list[Sentence], labels: list[str], epochs: float
             scratch,
             num_train_epochs=epochs,
             per_device_train_batch_size=32,
-            learning_rate=1.5e-2,
+            learning_rate=3e-3,
             warmup_steps=50,
             logging_strategy="epoch",
             save_strategy="no",
@@ -71,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folder with vocab/ and ner/")
     parser.add_argument("--encoding", default="cl100k_base")
-    parser.add_argument("--epochs", type=float, default=12)
+    parser.add_argument("--epochs", type=float, default=15)
     parser.add_argument("--output", type=Path, help="where to save the model and its tokenizer")
     options = parser.parse_args()
     os.environ["HF_TIKTOKEN_VOCAB_DIR"] = str(options.data / "vocab")

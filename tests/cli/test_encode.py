@@ -146,6 +146,7 @@ def test_a_file_cannot_choose_what_decode_loads(run, tokenizer):
     run("encode", "-e", "saved", "-o", "ids.parquet", stdin="Hello")
     assert "encoded with saved" in run("decode", "ids.parquet").error
     assert run("decode", "ids.parquet", "-e", "saved").out == "Hello\n"
+    assert "encoded with saved; decoding it with gpt2" in run("decode", "ids.parquet", *GPT2).err
 
 
 def test_decoded_text_cannot_drive_a_terminal(run, oracle, monkeypatch):

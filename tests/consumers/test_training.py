@@ -61,6 +61,14 @@ def test_language_modelling_keeps_the_label_of_eos(padded):
     assert batch["labels"].tolist() == [[15496, 995, 50256], [15496, 50256, -100]]
 
 
+@pytest.mark.parametrize("name", ["cl100k_base", "o200k_base", "llama3"])
+def test_the_default_padding_token_leaves_eos_its_label(tokenizer, name):
+    plain = tokenizer(name)
+    rows = [plain(text + plain.eos_token) for text in ("Hello world", "Hello")]
+    labels = transformers.DataCollatorForLanguageModeling(plain, mlm=False)(rows)["labels"]
+    assert labels[1, -2:].tolist() == [plain.eos_token_id, -100]
+
+
 def test_whole_word_masking_masks_whole_words(tokenizer):
     masking = tokenizer(trim_offsets=True, pad_token="<|pad|>", mask_token="<|mask|>")
     row = masking("Xerxes left Amsterdamville", return_offsets_mapping=True, return_special_tokens_mask=True)

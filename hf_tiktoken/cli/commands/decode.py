@@ -11,7 +11,7 @@ import typer
 
 from hf_tiktoken.cli import options
 from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, open_text, size_of
-from hf_tiktoken.cli.output import printable, progress
+from hf_tiktoken.cli.output import note, printable, progress
 
 
 def decode(
@@ -49,6 +49,8 @@ def decode(
                 if recipe.source not in FAMILIES:
                     raise ValueError(f"{path} was encoded with {recipe.source}. Pass that as --encoding.")
                 source = recipe.source
+            if recipe and source != recipe.source:
+                note(f"{path} was encoded with {recipe.source}; decoding it with {source}.")
             if is_parquet(path):
                 rows = parquet_id_rows(path, advance)
             else:
