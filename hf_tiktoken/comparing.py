@@ -73,7 +73,9 @@ class Comparison:
         for column, view in enumerate(self.views):
             for segment in view.segments:
                 if segment.tokens:
-                    row = cells.setdefault((segment.start, bool(segment.text)), [""] * len(self.views))
+                    # Some tokenizers leave a word's space out of its offsets.
+                    start = segment.end - len(segment.text.lstrip(" ") or segment.text)
+                    row = cells.setdefault((start, bool(segment.text)), [""] * len(self.views))
                     row[column] = f"{row[column]} {segment.label} {segment.ids}".lstrip()
         yield from (cells[place] for place in sorted(cells))
 

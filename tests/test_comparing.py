@@ -39,10 +39,11 @@ def test_fragments_are_tokens_that_do_not_decode_alone(tokenizer, oracle):
 
 
 def test_short_text_lines_up_by_position(tokenizer, bert):
-    lines = str(compare({"a": tokenizer(), "b": bert}, "Once, unaffable")).splitlines()
-    assert [line.split() for line in lines[4:7]] == [
+    lines = str(compare({"a": tokenizer(), "b": bert}, "Once upon,")).splitlines()
+    assert [line.split() for line in lines[4:]] == [
         ["a", "b"],
         ["Once", "7454", "Once", "2320"],
+        ["␣upon", "2402", "upon", "2588"],
         [",", "11", ",", "1010"],
     ]
 
