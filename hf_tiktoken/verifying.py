@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,12 +14,12 @@ import tiktoken
 from tokenizers import Tokenizer, pre_tokenizers
 
 from hf_tiktoken.convert import read_backend
+from hf_tiktoken.counting import text_batches
 from hf_tiktoken.foreign import auto_tokenizer, opening
 from hf_tiktoken.probes import probe_texts
 from hf_tiktoken.tokenizer import load
 from hf_tiktoken.vocab import Family, Source, Vocabulary, find_vocabulary, recognise
 
-_BATCH_CHARACTERS = 200_000
 _READABLE_CHARACTERS = 60
 # Makers rename and renumber their spare special tokens from one release to the next.
 _SPARE_NAME = re.compile(r"reserved|extra_\d|SPECIAL_\d")
@@ -60,7 +60,7 @@ def verify(folder: Path, against: Vocabulary | None = None, texts: Iterable[str]
     def check(batch: list[str]) -> tuple[int, Difference | None]:
         return _check(batch, readers, encoding, vocabulary.nfc)
 
-    for batch in _batches(chain(probe_texts(vocabulary), texts)):
+    for batch in text_batches(chain(probe_texts(vocabulary), texts)):
         checked, difference = check(batch)
         if difference:
             difference = _shorten(difference, lambda text: check([text])[1])
@@ -104,6 +104,8 @@ def convert(
 def _open(folder: Path) -> tuple[list[_Reader], Tokenizer]:
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder. Name the folder of a saved tokenizer.")
+    if not any((folder / name).is_file() for name in ("tokenizer.json", "tokenizer_config.json")):
+        raise FileNotFoundError(f"{folder} holds no saved tokenizer. Make one with hf-tiktoken convert.")
     auto = auto_tokenizer(folder)
     through_auto = _Reader(
         f"AutoTokenizer ({type(auto).__name__})",
@@ -148,18 +150,6 @@ def _expected_specials(family: Family, own: dict[str, int]) -> dict[str, int]:
     }
     taken = set(expected.values())
     return {name: id_ for name, id_ in own.items() if id_ not in taken} | expected
-
-
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for text in texts:
-        batch.append(text)
-        size += len(text)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _check(

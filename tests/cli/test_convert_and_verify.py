@@ -183,6 +183,7 @@ def test_verify_checks_the_files_given_and_shortens_the_text(run, ranks, folder,
 
 def test_errors_name_their_cause(run, folder, tmp_path):
     assert "is not a folder" in run("verify", tmp_path / "absent").error
+    assert "holds no saved tokenizer" in run("verify", tmp_path).error
     assert "absent.txt" in run("verify", folder, "absent.txt").error
     assert "--against" in run("verify", folder, "--family", "gpt2").error
     assert "is a file" in run("convert", "gpt2", folder / "tokenizer.json").error
