@@ -16,8 +16,8 @@ from hf_tiktoken.batch.collate import pad_to_tensors
 from hf_tiktoken.batch.columns import join_rows
 from hf_tiktoken.batch.inputs import Inputs, read_inputs
 from hf_tiktoken.batch.layout import PADDING, Layout, Padding
-from hf_tiktoken.batch.outputs import build_batch
-from hf_tiktoken.batch.rows import cells
+from hf_tiktoken.batch.outputs import build_batch, new_batch
+from hf_tiktoken.batch.rows import Rows, cells
 from hf_tiktoken.batch.special_text import Choice, allowed_tokens
 from hf_tiktoken.batch.template import Slot, read_template
 from hf_tiktoken.batch.windows import Truncation
@@ -29,6 +29,8 @@ from hf_tiktoken.tokens import FlatTokens, starts_of
 from hf_tiktoken.vocab.spelling import decoded
 
 NO_SPECIAL_TOKENS: frozenset[str] = frozenset()
+MAX_SHORT_TEXT = 4000
+_USUAL_OUTPUTS = ["input_ids", "attention_mask"]
 MIN_IDS_FOR_ENGINE = 100
 """The backend decodes fewer ids than this sooner than the engine can be consulted."""
 
@@ -72,6 +74,35 @@ class EngineCalls(TokenizersBackend):
             snapshot = derived.snapshot = Snapshot(self._tokenizer, snapshot)
         derived.exposed = False
         return snapshot
+
+    @wraps(TokenizersBackend.__call__)
+    def __call__(self, *args: Any, **kwargs: Any) -> BatchEncoding:
+        if len(args) == 1 and not kwargs and (layout := self._lay_out_one(args[0], True)):
+            ids = layout.single_row()
+            if len(ids) <= self.model_max_length and self.model_input_names == _USUAL_OUTPUTS:
+                return new_batch({"input_ids": ids, "attention_mask": [1] * len(ids)}, Rows(layout, 1), 1)
+        return super().__call__(*args, **kwargs)
+
+    @wraps(TokenizersBackend.encode)
+    def encode(self, *args: Any, **kwargs: Any) -> Any:
+        is_plain = len(args) == 1 and kwargs.keys() <= {"add_special_tokens"}
+        if is_plain and (layout := self._lay_out_one(args[0], kwargs.get("add_special_tokens", True))):
+            ids = layout.single_row()
+            if len(ids) <= self.model_max_length:
+                return ids
+        return super().encode(*args, **kwargs)
+
+    def _lay_out_one(self, text: Any, add_special_tokens: bool) -> Layout | None:
+        """A short text with no options, for which reading the options would take longer than encoding it."""
+        if (
+            type(text) is not str
+            or len(text) > MAX_SHORT_TEXT
+            or type(self)._encode_plus is not EngineCalls._encode_plus
+        ):
+            return None
+        snapshot = self._snapshot()
+        template = snapshot.template if add_special_tokens else snapshot.bare_template
+        return template and Layout(snapshot.encode([text], self._allowed(None), self.engine), template)
 
     def _encode_plus(  # type: ignore[override]
         self,

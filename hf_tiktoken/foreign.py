@@ -66,9 +66,7 @@ def _open_source(source: vocab.Source) -> Encoder:
         if not Path(source, "tokenizer_config.json").is_file():
             raise
         vocabulary = None
-    except ValueError as error:
-        if "is a SentencePiece model" not in str(error):
-            raise
+    except vocab.SentencePieceFile:
         sentencepiece = require("sentencepiece", "sentencepiece")
         path = Path(source, vocab.identify(source)[1])
         with opening(path):

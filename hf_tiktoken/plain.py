@@ -89,12 +89,16 @@ class PlainEncoder:
     @lazy
     def _engine(self) -> "Engine":
         with START_LOCK:
-            from hf_tiktoken.convert.merges import derive_merges
-            from hf_tiktoken.engine.compiled import Engine, Tables
-            from hf_tiktoken.engine.definition import bpe_of_ranks
+            from hf_tiktoken.engine.compiled import Engine
+            from hf_tiktoken.engine.definition import bpe_of_ranks, digest_of_ranks
+            from hf_tiktoken.engine.tables import cached_tables
 
             ranks = self.vocabulary.ranks
-            return Engine(Tables(bpe_of_ranks(ranks, derive_merges(ranks)), self.vocabulary.pattern))
+            tables = cached_tables(
+                digest_of_ranks(ranks), lambda: bpe_of_ranks(ranks), self.vocabulary.pattern
+            )
+            assert tables is not None
+            return Engine(tables)
 
 
 def open_encoder(source: Source, expected_bytes: int = 0) -> Encoder:

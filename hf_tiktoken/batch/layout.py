@@ -56,8 +56,12 @@ class Layout(Cells):
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, tuple(getattr(self, field.name) for field in fields(self))
 
-    def __len__(self) -> int:
-        return len(self.row_starts) - 1
+    def single_row(self) -> list[int]:
+        """The ids of one sequence with no truncation or padding, without the fixed cost of arrays."""
+        ids: list[int] = []
+        for slot in self.template.single:
+            ids += [slot.id] if slot.sequence == NO_SEQUENCE else self.found.ids.tolist()
+        return ids
 
     def n_sequences(self, row: int) -> int:
         return 1 if self.is_pair is None else 1 + int(self.is_pair[self.windows.samples[row]])

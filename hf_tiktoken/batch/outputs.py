@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
-from hf_tiktoken.batch.columns import WORTH_SHARING, as_objects, offset_objects, split_rows
+from hf_tiktoken.batch.columns import WORTH_SHARING, offset_objects, split_rows
 from hf_tiktoken.batch.layout import Layout
 from hf_tiktoken.batch.rows import Rows
 
@@ -33,8 +33,8 @@ def _as_lists(layout: Layout, name: str, lengths: list[int]) -> list[list[Any]]:
     values = layout.column(name)
     if name == "offsets":
         values = offset_objects(values)
-    elif name == "ids" and len(values) >= WORTH_SHARING:
-        values = as_objects(values)
+    elif name == "ids" and layout.found.id_lists and len(values) >= WORTH_SHARING:
+        return layout.found.id_lists(values, layout.row_starts)
     return split_rows(values, layout.row_starts)
 
 
@@ -57,4 +57,12 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
             rows = _as_lists(layout, COLUMNS[key], lengths)
             data[key] = rows[0] if unwrap else rows
     n_sequences = layout.n_sequences(0) if lengths else None
-    return BatchEncoding(data, Rows(layout, len(lengths)), tensor_type, n_sequences=n_sequences)  # type: ignore[arg-type]
+    batch = new_batch(data, Rows(layout, len(lengths)), n_sequences)
+    return batch.convert_to_tensors(tensor_type) if tensor_type else batch
+
+
+def new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:
+    """The constructor copies `data` key by key, which takes as long as encoding a sentence."""
+    batch = BatchEncoding.__new__(BatchEncoding)
+    batch.data, batch._encodings, batch._n_sequences = data, rows, n_sequences  # type: ignore[assignment]
+    return batch

@@ -69,12 +69,6 @@ def read_blocks(
             reported = position
 
 
-def read_lines(path: Path | None, text_encoding: str = DEFAULT_TEXT_ENCODING) -> Iterator[str]:
-    """An input line by line, each with its line end (LF, CRLF or CR)."""
-    with open_text(path, text_encoding) as stream:
-        yield from stream
-
-
 def _codec(text_encoding: str) -> str:
     try:
         "a".encode(text_encoding)  # also refuses codecs that are not for text, such as base64

@@ -1,17 +1,17 @@
 """What the engine needs to know of a tokenizer, read from a backend or from a Vocabulary."""
 
+import hashlib
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
+from hf_tiktoken.convert.merges import derive_merges
 from hf_tiktoken.tokens import starts_of
 from hf_tiktoken.vocab.spelling import ALPHABET, unspell
 from hf_tiktoken.vocab.vocabulary import MAX_ID
-
-if TYPE_CHECKING:
-    from tokenizers.models import BPE
 
 MAX_MERGES = 2**22 - 2
 MAX_ADDED_BYTES = 2**21 - 2
@@ -36,9 +36,9 @@ class AddedToken(NamedTuple):
     normalized: bool
 
 
-def read_bpe(model: "BPE") -> Bpe | None:
-    """None for a model that the engine does not cover."""
-    state = json.loads(model.__getstate__())
+def read_bpe(serialized: bytes) -> Bpe | None:
+    """From the state of a `tokenizers` BPE model; None for one that the engine does not cover."""
+    state = json.loads(serialized)
     vocab, pairs = state["vocab"], state["merges"]
     top = max(vocab.values(), default=0)
     if not vocab.keys() >= set(ALPHABET) or top > MAX_ID or len(pairs) > MAX_MERGES:
@@ -54,12 +54,19 @@ def read_bpe(model: "BPE") -> Bpe | None:
     return Bpe(tokens, np.sort(np.array(spelled, np.int32)), byte_ids, merge_rows, state["ignore_merges"])
 
 
-def bpe_of_ranks(ranks: dict[bytes, int], merges: np.ndarray) -> Bpe:
+def digest_of_ranks(ranks: dict[bytes, int]) -> str:
+    numbers = np.fromiter(chain(ranks.values(), map(len, ranks)), np.int32)
+    return f"{len(ranks)} {hashlib.sha256(numbers.tobytes() + b''.join(ranks)).hexdigest()}"
+
+
+def bpe_of_ranks(ranks: dict[bytes, int]) -> Bpe:
     tokens = [b""] * (max(ranks.values()) + 1)
     for token, id_ in ranks.items():
         tokens[id_] = token
     spelled = np.flatnonzero(np.fromiter(map(len, tokens), np.int32, len(tokens))).astype(np.int32)
-    return Bpe(tokens, spelled, np.array([ranks[bytes([byte])] for byte in range(256)]), merges, True)
+    return Bpe(
+        tokens, spelled, np.array([ranks[bytes([byte])] for byte in range(256)]), derive_merges(ranks), True
+    )
 
 
 def pack(tokens: Sequence[bytes], slack: int) -> tuple[np.ndarray, np.ndarray]:

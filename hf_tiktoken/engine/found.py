@@ -27,8 +27,16 @@ def margins_of(spellings: Sequence[str]) -> np.ndarray:
 class Found:
     """`offsets`, `word_ids`, `spellings` (objects) and `margins` are arrays with an entry for each id."""
 
-    def __init__(self, ids: np.ndarray, row_starts: np.ndarray, compute: Callable[[str], np.ndarray]) -> None:
+    def __init__(
+        self,
+        ids: np.ndarray,
+        row_starts: np.ndarray,
+        compute: Callable[[str], np.ndarray],
+        id_lists: Callable[[np.ndarray, np.ndarray], list[list[int]]] | None = None,
+    ) -> None:
         self.ids, self.row_starts, self._compute = ids, row_starts, compute
+        self.id_lists = id_lists
+        """The engine's quicker way from ids and row starts to lists, if it has been started."""
 
     offsets = lazy(lambda self: self._compute("offsets"))
     word_ids = lazy(lambda self: self._compute("word_ids"))
@@ -69,10 +77,24 @@ def spliced(most: Found, rows: Sequence[int], others: Found) -> Found:
     def compute(name: str) -> np.ndarray:
         return np.insert(getattr(most, name), places, getattr(others, name), axis=0)
 
-    return Found(compute("ids"), starts_of(lengths), compute)
+    return Found(compute("ids"), starts_of(lengths), compute, most.id_lists)
 
 
 def with_offsets(found: Found, offsets: Callable[[], np.ndarray]) -> Found:
-    return Found(
-        found.ids, found.row_starts, lambda name: offsets() if name == "offsets" else getattr(found, name)
-    )
+    def compute(name: str) -> np.ndarray:
+        return offsets() if name == "offsets" else getattr(found, name)
+
+    return Found(found.ids, found.row_starts, compute, found.id_lists)
+
+
+def realigned(found: Found, rows: Sequence[int], aligned: Callable[[], Found]) -> Found:
+    """`found`, but with the offsets of `rows` taken from `aligned()`, which has the same tokens for them."""
+
+    def offsets() -> np.ndarray:
+        chosen = np.zeros(len(found.row_starts) - 1, bool)
+        chosen[rows] = True
+        merged = found.offsets.copy()
+        merged[np.repeat(chosen, np.diff(found.row_starts))] = aligned().offsets
+        return merged
+
+    return with_offsets(found, offsets)

@@ -1,5 +1,6 @@
 """Follows a backend as it is edited, and sends each job down the quickest path that covers it."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from tokenizers.models import BPE
 
 from hf_tiktoken.convert import components
 from hf_tiktoken.engine import definition
-from hf_tiktoken.engine.found import Found, spliced
+from hf_tiktoken.engine.found import Found, realigned, spliced
 from hf_tiktoken.engine.reference import Reference
 from hf_tiktoken.engine.start import START_LOCK
 from hf_tiktoken.engine.surrogates import encode_repairing
@@ -42,11 +43,15 @@ def _model_settings(model: Any) -> tuple[Any, ...] | None:
     return model.dropout, model.continuing_subword_prefix, model.end_of_word_suffix, model.ignore_merges
 
 
+def _finder(tokens: list[str]) -> re.Pattern[str] | None:
+    return re.compile("|".join(map(re.escape, tokens))) if tokens else None
+
+
 class Router:
     """Valid while `is_current()`. A new one takes over from `previous` what an edit has not changed."""
 
     def __init__(self, backend: Tokenizer, previous: "Router | None" = None) -> None:
-        self.backend, self._model = backend, backend.model
+        self.backend, self._model, self._normalizer = backend, backend.model, backend.normalizer
         self.added = backend.get_added_tokens_decoder()
         self._size = backend.get_vocab_size(with_added_tokens=False)
         self._next_id = max(self._size, max(self.added, default=0) + 1)
@@ -92,22 +97,50 @@ class Router:
 
     def encode(self, texts: Sequence[str], allowed: frozenset[str] | None, mode: str) -> Found:
         """Only the special tokens in `allowed` are matched; None allows them all."""
-        return encode_repairing(partial(self._encode, allowed, mode), texts)
+        return encode_repairing(self._encode, texts, allowed, mode)
 
-    def _encode(self, allowed: frozenset[str] | None, mode: str, texts: Sequence[str]) -> Found:
+    def _encode(self, texts: Sequence[str], allowed: frozenset[str] | None, mode: str) -> Found:
         if mode == "auto" and self._work_seen < START_AFTER_CHARACTERS:
             self._work_seen += CHARACTERS_PER_CALL + sum(map(len, texts))
         engine = self.engine_for(mode)
         if engine is None:
             return self._reference.encode(texts, allowed)
-        rows = self._uncovered_rows(texts)
-        if not rows:
+        if self._signature[0] is None and self._flagged_tokens is None:
             return engine.encode(texts, allowed)
-        covered = list(texts)
-        for row in rows:
-            covered[row] = ""
-        others = self._reference.encode([texts[row] for row in rows], allowed)
-        return spliced(engine.encode(covered, allowed), rows, others)
+        return self._encode_around_odd_rows(engine, texts, allowed)
+
+    def _encode_around_odd_rows(
+        self, engine: "Engine", texts: Sequence[str], allowed: frozenset[str] | None
+    ) -> Found:
+        """The backend encodes the rows that the engine cannot, and aligns those that NFC has changed."""
+        covered = [self._in_nfc(text) for text in texts] if self._signature[0] else list(texts)
+        changed, uncovered = [], []
+        for row, (text, normal) in enumerate(zip(texts, covered, strict=True)):
+            # NFC can make or break an added token, and the backend looks for them before and after it.
+            risky = self._flagged_tokens if normal is text else self._any_added_token
+            if risky and (risky.search(text) or risky.search(normal)):
+                uncovered.append(row)
+                covered[row] = ""
+            elif normal is not text:
+                changed.append(row)
+        found = engine.encode(covered, allowed)
+        if changed:
+            found = realigned(
+                found, changed, partial(self._reference.encode, [texts[r] for r in changed], allowed)
+            )
+        if uncovered:
+            found = spliced(found, uncovered, self._reference.encode([texts[r] for r in uncovered], allowed))
+        return found
+
+    def _in_nfc(self, text: str) -> str:
+        """The backend's own NFC, since its Unicode version differs from Python's. It is slow, so it gets only lines that need it."""
+        if unicodedata.is_normalized("NFC", text):
+            return text
+        text.encode()  # surrogates must be repaired first
+        lines = text.split("\n")
+        return "\n".join(
+            s if unicodedata.is_normalized("NFC", s) else self._normalizer.normalize_str(s) for s in lines
+        )
 
     def engine_for(self, mode: str) -> "Engine | None":
         if mode == "compiled" or (mode == "auto" and self._work_seen >= START_AFTER_CHARACTERS):
@@ -123,19 +156,14 @@ class Router:
             self._decoder = state, components.respelled_tokens(self.backend) == set(misread)
         return self.engine_for(mode) if self._decoder[1] else None
 
-    def _uncovered_rows(self, texts: Sequence[str]) -> list[int]:
-        rows: set[int] = set()
-        if self._signature[0] is not None:
-            rows.update(row for row, text in enumerate(texts) if not unicodedata.is_normalized("NFC", text))
-        if flagged := self._flagged_tokens:
-            rows.update(row for row, text in enumerate(texts) if flagged.search(text))
-        return sorted(rows)
-
     @lazy
     def _flagged_tokens(self) -> re.Pattern[str] | None:
-        """Added tokens whose match depends on the text around them."""
-        tokens = [t.content for t in self.added.values() if t.lstrip or t.rstrip or t.single_word]
-        return re.compile("|".join(map(re.escape, tokens))) if tokens else None
+        """Finds the added tokens whose match depends on the text around them."""
+        return _finder([t.content for t in self.added.values() if t.lstrip or t.rstrip or t.single_word])
+
+    @lazy
+    def _any_added_token(self) -> re.Pattern[str] | None:
+        return _finder([token.content for token in self.added.values()])
 
     @lazy
     def _engine(self) -> "Engine | None":
@@ -152,12 +180,14 @@ class Router:
             return None
         if not reads_alike(splitting.pattern):
             return None
-        from hf_tiktoken.engine.compiled import Engine, Tables
+        from hf_tiktoken.engine.compiled import Engine
+        from hf_tiktoken.engine.tables import cached_tables
 
         key = splitting.pattern, settings
         if key not in self._tables:
-            bpe = definition.read_bpe(self._model)
-            self._tables = {key: bpe and Tables(bpe, splitting.pattern)}
+            state = self._model.__getstate__()
+            read = partial(definition.read_bpe, state)
+            self._tables = {key: cached_tables(hashlib.sha256(state).hexdigest(), read, splitting.pattern)}
         added = [
             definition.AddedToken(t.content, id_, t.special, t.normalized) for id_, t in self.added.items()
         ]

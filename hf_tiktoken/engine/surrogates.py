@@ -18,12 +18,12 @@ def repaired(texts: Sequence[str]) -> list[str]:
     return [text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for text in texts]
 
 
-def encode_repairing(encode: Callable[[Sequence[str]], Found], texts: Sequence[str]) -> Found:
+def encode_repairing(encode: Callable[..., Found], texts: Sequence[str], *options: object) -> Found:
     """Offsets index the caller's strings. Good text is not looked at twice."""
     try:
-        return encode(texts)
+        return encode(texts, *options)
     except (UnicodeEncodeError, TypeError):
-        found = encode(repaired(texts))
+        found = encode(repaired(texts), *options)
 
     def offsets() -> np.ndarray:
         moved = found.offsets.copy()

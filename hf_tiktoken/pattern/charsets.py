@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from importlib.metadata import version
 
 import numpy as np
 import tiktoken
@@ -10,6 +9,7 @@ import tiktoken
 from hf_tiktoken import cache
 from hf_tiktoken.pattern.syntax import Atom, refuse
 
+TIKTOKEN_BUILD = f"tiktoken {tiktoken.__version__}"
 N_CODE_POINTS = 0x110000
 SURROGATES = range(0xD800, 0xE000)
 
@@ -31,7 +31,7 @@ def _all_characters() -> str:
 
 
 def _cached_edges(library: str, source: str, members: Callable[[], str]) -> Edges:
-    key = f"characters 1 {library} {_version(library)} {source!r}"
+    key = repr(("characters", library, source))
     content = cache.read(key)
     if content is None:
         inside = np.zeros(N_CODE_POINTS + 1, bool)
@@ -39,9 +39,6 @@ def _cached_edges(library: str, source: str, members: Callable[[], str]) -> Edge
         content = np.flatnonzero(np.diff(inside, prepend=False)).astype("<i4").tobytes()
         cache.write(key, content)
     return np.frombuffer(content, "<i4")
-
-
-_version = functools.cache(version)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -70,17 +67,19 @@ def as_tiktoken_reads(atom: Atom) -> Edges:
         # tiktoken drops what its pattern does not match.
         return encoding.encode_to_numpy(_all_characters()).astype(np.uint8).tobytes().decode()
 
-    return _cached_edges("tiktoken", source, members)
+    return _cached_edges(TIKTOKEN_BUILD, source, members)
 
 
 def as_tokenizers_reads(source: str) -> Edges | None:
     """None if Oniguruma, the regex library of `tokenizers`, rejects it."""
-    from tokenizers import Regex, normalizers
+    from tokenizers import Regex, __version__, normalizers
 
     try:
         others = Regex(rf"(?:(?!{source})[\s\S]){{1,1000}}")
     except Exception:
         return None
     return _cached_edges(
-        "tokenizers", source, lambda: normalizers.Replace(others, "").normalize_str(_all_characters())
+        f"tokenizers {__version__}",
+        source,
+        lambda: normalizers.Replace(others, "").normalize_str(_all_characters()),
     )

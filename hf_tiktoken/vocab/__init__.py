@@ -1,6 +1,7 @@
 """Rank files, families as data, and finding files: all end in one frozen `Vocabulary`."""
 
 from hf_tiktoken.vocab.families import FAMILIES, Family, recognise
+from hf_tiktoken.vocab.rank_file import SentencePieceFile
 from hf_tiktoken.vocab.sources import (
     RANK_OPTIONS,
     Source,
@@ -17,6 +18,7 @@ __all__ = [
     "FAMILIES",
     "RANK_OPTIONS",
     "Family",
+    "SentencePieceFile",
     "Source",
     "Vocabulary",
     "encoding_name_for_model",

@@ -14,6 +14,10 @@ from hf_tiktoken.vocab.vocabulary import MAX_ID, MAX_TOKEN_BYTES
 MAX_FILE_BYTES = 128 * 2**20
 
 
+class SentencePieceFile(ValueError):
+    """The file is a SentencePiece model."""
+
+
 def read_rank_file(path: Path) -> tuple[dict[bytes, int], Family | None]:
     """The ranks in a file, and their family if it is known."""
     with path.open("rb") as file:
@@ -29,8 +33,12 @@ def parse_rank_file(content: bytes, name: str) -> tuple[dict[bytes, int], Family
     _refuse_other_formats(content, name)
     if content[:1024].lstrip().startswith(b"{"):
         return _parse_tekken(content, name)
+    if family := families.family_with_hash(hashlib.sha256(content).hexdigest()):
+        # The maker's own file needs no checking line by line.
+        fields = content.split()
+        return dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True)), family
     ranks = _parse_lines(content, name)
-    return ranks, families.family_with_hash(hashlib.sha256(content).hexdigest()) or families.recognise(ranks)
+    return ranks, families.recognise(ranks)
 
 
 def _refuse_other_formats(content: bytes, name: str) -> None:
@@ -39,7 +47,7 @@ def _refuse_other_formats(content: bytes, name: str) -> None:
         raise ValueError(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull` to get it.")
     # A serialised SentencePiece model opens with its first piece: field 1, whose text is field 1 again.
     if head[:1] == b"\n" and head[2:3] == b"\n" and b"\x15" in head:
-        raise ValueError(
+        raise SentencePieceFile(
             f"{name} is a SentencePiece model (as in Llama 2), not a tiktoken rank file. "
             "Load it with transformers' AutoTokenizer."
         )

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from hf_tiktoken.cli import output
-from hf_tiktoken.cli.inputs import read_lines
+from hf_tiktoken.cli.inputs import open_text
 
 COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
 
@@ -79,7 +79,8 @@ def test_a_full_disk_under_standard_output_is_one_line():
 
 def test_lines_keep_their_ends_and_lose_the_bom(tmp_path):
     (tmp_path / "text").write_bytes("a\r\nb\rc\u2028d\n".encode("utf-8-sig"))
-    assert list(read_lines(tmp_path / "text", "UTF8")) == ["a\r\n", "b\r", "c\u2028d\n"]
+    with open_text(tmp_path / "text", "UTF8") as stream:
+        assert list(stream) == ["a\r\n", "b\r", "c\u2028d\n"]
 
 
 def test_printable_spells_out_what_a_terminal_acts_on():

@@ -33,7 +33,7 @@ class Buffers(NamedTuple):
 def new_buffers(n_bytes: int) -> Buffers:
     """Sized for the worst case, in which every other byte is an added token. Untouched pages cost nothing."""
     n_marked, n_parts = ADDED_TOKEN_WIDTH * n_bytes + SLACK, 2 * n_bytes + SLACK
-    output = Output(np.empty(n_parts, np.int32), np.empty(n_parts, np.uint8), np.empty(n_bytes, np.int32))
+    output = Output(np.empty(n_parts, np.int32), np.empty(n_parts, np.uint8), np.empty(n_bytes + 1, np.int64))
     texts = np.empty(n_marked, np.uint8), np.empty(n_marked, np.uint8)
     return Buffers(*texts, np.empty(n_parts, np.uint32), merge_space(n_bytes), output)
 

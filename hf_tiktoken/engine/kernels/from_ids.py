@@ -6,11 +6,12 @@ from hf_tiktoken.engine.kernels.jit import kernel, load64, store64, u64
 from hf_tiktoken.engine.kernels.lookup import HAS_PREFIX_SPACE, STARTS_WORD
 
 
-def character_counts(content: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def character_counts(content: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """For each id, twice the characters that it starts, plus one if it begins inside a character."""
     continuing = content & 0xC0 == 0x80
     started = np.concatenate([[0], np.cumsum(~continuing)])
-    return (2 * np.diff(started[starts]) + continuing[starts[:-1]]).astype(np.int32)
+    starts, lengths = spans.T
+    return (2 * (started[starts + lengths] - started[starts]) + continuing[starts]).astype(np.int32)
 
 
 @kernel

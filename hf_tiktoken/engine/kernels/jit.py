@@ -20,8 +20,17 @@ from hf_tiktoken import cache
 # An unsigned index spares the test for a negative one, and unsigned arithmetic may wrap.
 u64 = np.uint64
 GOLDEN = u64(0x9E3779B97F4A7C15)
-_ENGINE = Path(__file__).parents[1]
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_ENGINE.rglob("*.py")))).hexdigest()
+_SOURCES = [
+    path
+    for part in ("engine", "pattern", "convert")
+    for path in (Path(__file__).parents[2] / part).rglob("*.py")
+]
+BUILD = (
+    hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_SOURCES)))).hexdigest(),
+    sys.version,
+    np.__version__,
+)
+"""Part of the key of everything that the engine keeps on disk."""
 
 
 class _CheckedCache(NullCache):
@@ -31,7 +40,7 @@ class _CheckedCache(NullCache):
         self._name = name
 
     def _key(self, signature: Any, codegen: Any) -> str:
-        versions = (sys.version, numba.__version__, np.__version__, _SOURCES, config.BOUNDSCHECK)
+        versions = (BUILD, numba.__version__, config.BOUNDSCHECK)
         return repr(("kernel", self._name, str(signature), versions, codegen.magic_tuple()))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -46,11 +55,20 @@ class _CheckedCache(NullCache):
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
     """A compiled function that Python calls. It releases the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
     dispatcher._cache = _CheckedCache(function.__name__)
     return dispatcher
+
+
+def kernel_with_gil(function: Callable[..., Any]) -> Any:
+    return kernel(function, nogil=False)
+
+
+def without_dispatch(dispatcher: Any, *examples: Any) -> Callable[..., Any]:
+    """The kernel for arguments of just these types. Numba takes 10 µs a call to work out those of nested tuples."""
+    return dispatcher.compile(tuple(map(numba.typeof, examples)))
 
 
 def step(function: Callable[..., Any]) -> Any:

@@ -20,7 +20,7 @@ STARTS_WORD, HAS_PREFIX_SPACE = 1, 2
 KEY_BYTES, ENTRY_IDS, ENTRY, BUCKET = 15, 4, 4, 8
 COUNT_SHIFT = u64(60)
 MEMO_BYTES = 256
-PREFETCH_DISTANCE = 12
+BLOCK = 128
 _SECOND_MULTIPLIER = u64(0xC2B2AE3D27D4EB4F)
 _KEY_MASKS = np.array([divmod(256 ** min(n, KEY_BYTES) - 1, 2**64)[::-1] for n in range(KEY_BYTES + 2)], u64)
 
@@ -35,12 +35,14 @@ class Caches(NamedTuple):
 
     short: np.ndarray
     long: Memo
+    keys: np.ndarray
+    """For each part of the current block: its key in two words, its bucket and its flags."""
 
 
 class Output(NamedTuple):
     ids: np.ndarray
     flags: np.ndarray
-    row_ends: np.ndarray
+    row_starts: np.ndarray
 
 
 def build_model(
@@ -61,7 +63,9 @@ def seeded_caches(content: np.ndarray, starts: np.ndarray, reachable: np.ndarray
     n_words = ENTRY * 2 ** min(max(2 * len(reachable), 2**16).bit_length(), 20)
     unaligned = np.zeros(n_words + BUCKET, np.uint64)
     skip = -unaligned.ctypes.data % 64 // 8
-    caches = Caches(unaligned[skip : skip + n_words], new_memo(2**17 - 1, 2**22, 2**20))
+    caches = Caches(
+        unaligned[skip : skip + n_words], new_memo(2**17 - 1, 2**22, 2**20), np.zeros(4 * BLOCK, u64)
+    )
     _seed(content, starts, reachable, caches.short)
     return caches
 
@@ -154,6 +158,44 @@ def _encode_unseen(
 
 
 @step
+def _prepare(
+    text: np.ndarray, parts: np.ndarray, first: int, stop: int, cache: np.ndarray, keys: np.ndarray
+) -> None:
+    """Work out the keys of a block of parts, and send for their buckets."""
+    for index in range(u64(first), u64(stop)):
+        start = np.int64(parts[index] >> 1)
+        low, high = _key(text, start, np.int64(parts[index + u64(1)] >> 1) - start)
+        bucket, place = _bucket(cache, low, high), u64(4) * (index & u64(BLOCK - 1))
+        prefetch(cache, bucket)
+        keys[place], keys[place + u64(1)], keys[place + u64(2)] = low, high, bucket
+        keys[place + u64(3)] = parts[index] & STARTS_WORD
+
+
+@step
+def _copy_hits(
+    keys: np.ndarray, index: int, stop: int, cache: np.ndarray, ids: np.ndarray, flags: np.ndarray, n_ids: int
+) -> tuple[int, int]:
+    """Go on until a miss. A hit writes four ids and eight flags; what is not needed is written over."""
+    while index < stop:
+        place = u64(4 * (index & BLOCK - 1))
+        low, high, entry = keys[place], keys[place + u64(1)], keys[place + u64(2)]
+        store64(flags, n_ids, keys[place + u64(3)])
+        if cache[entry] ^ low | cache[entry + u64(1)] ^ high:
+            entry += u64(ENTRY)
+            if cache[entry] ^ low | cache[entry + u64(1)] ^ high:
+                break
+            # The newer entry has not been used since this one was, so they change places.
+            _insert(cache, low, high, cache[entry + u64(2)], cache[entry + u64(3)])
+            entry -= u64(ENTRY)
+        second = cache[entry + u64(3)]
+        store64(ids, n_ids, cache[entry + u64(2)])
+        store64(ids, n_ids + 2, second & ~u64(0) >> u64(4))
+        n_ids += np.int64(second >> COUNT_SHIFT)
+        index += 1
+    return index, n_ids
+
+
+@step
 def look_up(
     text: np.ndarray,
     parts: np.ndarray,
@@ -163,35 +205,30 @@ def look_up(
     space: MergeSpace,
     output: Output,
 ) -> int:
-    """Returns the number of ids. A hit writes four ids and eight flags; what is not needed is written over."""
-    cache, (ids, flags, row_ends) = caches.short, output
-    n_ids = n_rows = pending_flag = 0
-    for index in range(n_parts):
-        ahead = u64(min(index + PREFETCH_DISTANCE, n_parts - 1))
-        start = np.int64(parts[ahead]) >> 1
-        low, high = _key(text, start, (np.int64(parts[ahead + u64(1)]) >> 1) - start)
-        prefetch(cache, _bucket(cache, low, high))
-
-        part, following = np.int64(parts[u64(index)]), np.int64(parts[u64(index + 1)])
+    """Returns the number of ids. The loops that matter are steps of their own, so that they fit in registers."""
+    ids, flags, row_starts = output
+    index = stop = n_ids = n_rows = row_starts[0] = 0
+    while index < n_parts:
+        if index == stop:
+            stop = min(index + BLOCK, n_parts)
+            _prepare(text, parts, index, stop, caches.short, caches.keys)
+        index, n_ids = _copy_hits(caches.keys, index, stop, caches.short, ids, flags, n_ids)
+        if index == stop:
+            continue
+        part, following = np.int64(parts[index]), np.int64(parts[index + 1])
         start, n = part >> 1, (following >> 1) - (part >> 1)
-        store64(flags, n_ids, u64(part & STARTS_WORD | pending_flag))
-        pending_flag = 0
-        low, high = _key(text, start, n)
-        entry = _bucket(cache, low, high)
-        entry += u64(ENTRY) * u64((cache[entry] ^ low | cache[entry + u64(1)] ^ high) != u64(0))
-        if cache[entry] ^ low | cache[entry + u64(1)] ^ high == u64(0):
-            second = cache[entry + u64(3)]
-            store64(ids, n_ids, cache[entry + u64(2)])
-            store64(ids, n_ids + 2, second & ~u64(0) >> u64(4))
-            n_ids += np.int64(second >> COUNT_SHIFT)
-        elif text[start] == markers.ROW_END:
-            row_ends[n_rows] = n_ids
+        index += 1
+        if text[start] == markers.ROW_END:
             n_rows += 1
+            row_starts[n_rows] = n_ids
         elif text[start] == markers.ADDED_TOKEN:
             ids[n_ids] = markers.added_token_at(text, start)
             n_ids += 1
         elif text[start] == markers.PREFIX_SPACE:
-            pending_flag = HAS_PREFIX_SPACE
+            if index == stop:
+                stop = min(index + BLOCK, n_parts)
+                _prepare(text, parts, index, stop, caches.short, caches.keys)
+            caches.keys[4 * (index & BLOCK - 1) + 3] |= u64(HAS_PREFIX_SPACE)
         else:
             count = _encode_unseen(text, start, n, part & following & 1, model, caches, space, ids, n_ids)
             for offset in range(8, count, 8):

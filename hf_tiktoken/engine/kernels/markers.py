@@ -15,6 +15,7 @@ PREFIX_SPACE = 0xFD
 """Followed by a space that the caller's text does not have."""
 ADDED_TOKEN_WIDTH = 5
 NO_TOKEN, SKIPPED = -1, -2
+SCAN_BLOCK = 128
 
 
 class Trie(NamedTuple):
@@ -22,6 +23,7 @@ class Trie(NamedTuple):
 
     openers: np.ndarray
     """Whether a token starts with this byte."""
+    opener_range: tuple[int, int]
     edges: np.ndarray
     ids: np.ndarray
     """The token that ends at each node; SKIPPED for one that is to be read as plain text."""
@@ -39,7 +41,8 @@ def build_trie(tokens: Mapping[str, int]) -> Trie:
     openers = np.zeros(256, bool)
     openers[labels[parents == 0]] = True
     ids_by_node = np.array([ids.get(node, NO_TOKEN) for node in range(len(children) + 1)], np.int32)
-    return Trie(openers, build_pairs(parents, labels), ids_by_node)
+    span = int(labels[parents == 0].min(initial=0xFF)), int(labels[parents == 0].max(initial=0))
+    return Trie(openers, span, build_pairs(parents, labels), ids_by_node)
 
 
 @inlined
@@ -56,6 +59,22 @@ def _longest_token(text: np.ndarray, start: int, trie: Trie) -> tuple[int, int]:
 
 
 @inlined
+def _next_opener(text: np.ndarray, position: int, size: int, trie: Trie) -> int:
+    low, high = trie.opener_range
+    while position < size:
+        # This test of a whole block compiles to a few vector instructions.
+        nearest, stop = np.uint8(0xFF), min(position + SCAN_BLOCK, size)
+        for index in range(u64(position), u64(stop)):
+            nearest = min(nearest, np.uint8(text[index] - low))
+        if nearest <= high - low:
+            for ahead in range(position, stop):
+                if trie.openers[text[u64(ahead)]]:
+                    return ahead
+        position += SCAN_BLOCK
+    return size
+
+
+@inlined
 def _copy(text: np.ndarray, start: int, stop: int, marked: np.ndarray, size: int) -> int:
     for index in range(stop - start):
         marked[u64(size + index)] = text[u64(start + index)]
@@ -65,18 +84,11 @@ def _copy(text: np.ndarray, start: int, stop: int, marked: np.ndarray, size: int
 @step
 def mark_added_tokens(text: np.ndarray, size: int, trie: Trie, marked: np.ndarray) -> int:
     """Replace the leftmost longest matches. Returns the size of `marked`, or 0 if there was nothing to mark."""
-    openers = trie.openers
     position = copied = written = 0
-    while position < size:
-        if position + 8 <= size:
-            found = False
-            for ahead in range(8):
-                found |= openers[text[u64(position + ahead)]]
-            if not found:
-                position += 8
-                continue
-        while position < size - 1 and not openers[text[u64(position)]]:
-            position += 1
+    while True:
+        position = _next_opener(text, position, size, trie)
+        if position == size:
+            break
         id_, end = _longest_token(text, position, trie)
         if id_ >= 0:
             written = _copy(text, copied, position, marked, written)

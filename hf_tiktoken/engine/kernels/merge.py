@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import inlined, load64, step, u64
+from hf_tiktoken.engine.kernels.jit import inlined, load64, prefetch, step, u64
 from hf_tiktoken.engine.kernels.pairs import ABSENT, build_pairs, find_pair
 
 
@@ -17,7 +17,7 @@ class Merges(NamedTuple):
 
 
 class MergeSpace(NamedTuple):
-    """Holds two numbers for each byte of the longest part."""
+    """Scratch space, with room for the longest part."""
 
     tree: np.ndarray
     links: np.ndarray
@@ -36,12 +36,12 @@ def build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
 
 
 def merge_space(n_bytes: int) -> MergeSpace:
-    return MergeSpace(np.empty(2 * n_bytes + 2, np.int64), np.empty(2 * n_bytes + 2, np.int32))
+    return MergeSpace(np.empty(4 * n_bytes + 32, np.int64), np.empty(2 * n_bytes + 2, np.int32))
 
 
 @inlined
-def _set_rank(tree: np.ndarray, n: int, position: int, rank: int) -> None:
-    node, least = u64(n + position), rank << 32 | position
+def _set_rank(tree: np.ndarray, n_leaves: int, position: int, rank: int) -> None:
+    node, least = u64(n_leaves + position), rank << 32 | position
     tree[node] = least
     while node > u64(1):
         least = min(least, tree[node ^ u64(1)])
@@ -55,32 +55,41 @@ def merge(
 ) -> int:
     """Write the ids of `n` (1 or more) bytes from `ids[at]` on, and return how many there are.
 
-    A token lives at the position of its first byte. `tree` is a tournament whose leaf `n + i` holds the rank of
-    merging token `i` with the next, then `i`. So its root, node 1, is the leftmost of the best merges.
+    A token lives at the position of its first byte, and `links` holds the positions before and after it.
+    `tree` is a tournament whose leaf `i` holds the rank of merging token `i` with the next, then `i`. So its
+    root, node 1, is the leftmost of the best merges.
     """
     tree, links = space
+    n_leaves = 16
+    while n_leaves < n:
+        n_leaves *= 2
+    for i in range(n_leaves):
+        tree[u64(n_leaves + i)] = ABSENT << 32
     for i in range(n):
         ids[u64(at + i)] = merges.byte_ids[text[u64(start + i)]]
-        tree[u64(n + i)] = np.int64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)]) << 32 | i
+        rank = np.int64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)])
+        tree[u64(n_leaves + i)] = (rank if i < n - 1 else ABSENT) << 32 | i
         links[u64(2 * i)], links[u64(2 * i + 1)] = i - 1, i + 1
-    tree[2 * n - 1] = ABSENT << 32
-    for node in range(n - 1, 0, -1):
+    for node in range(n_leaves - 1, 0, -1):
         tree[u64(node)] = min(tree[u64(2 * node)], tree[u64(2 * node + 1)])
+    count = n
     while tree[1] >> 32 != ABSENT:
         rank, left = tree[1] >> 32, tree[1] & 0xFFFFFFFF
-        previous, right = links[2 * left], links[2 * left + 1]
-        following = links[u64(2 * right + 1)]
+        previous, right = np.int64(links[2 * left]), np.int64(links[2 * left + 1])
+        following = np.int64(links[u64(2 * right + 1)])
         id_ = ids[u64(at + left)] = merges.merged_ids[u64(rank)]
         links[2 * left + 1], links[u64(2 * following)] = following, left
-        rank_before = find_pair(merges.ranks, ids[u64(at + previous)], id_) if previous >= 0 else ABSENT
-        rank_after = find_pair(merges.ranks, id_, ids[u64(at + following)]) if following < n else ABSENT
-        _set_rank(tree, n, right, ABSENT)
-        _set_rank(tree, n, left, rank_after)
-        if previous >= 0:
-            _set_rank(tree, n, previous, rank_before)
-    count = position = 0
-    while position < n:
-        ids[u64(at + count)] = ids[u64(at + position)]
-        count += 1
+        # At either end the look-up is made all the same and then masked, which is cheaper than a branch.
+        before = find_pair(merges.ranks, ids[u64(at + max(previous, 0))], id_)
+        after = find_pair(merges.ranks, id_, ids[u64(at + min(following, n - 1))])
+        prefetch(merges.merged_ids, before & -np.int64(before != ABSENT))
+        prefetch(merges.merged_ids, after & -np.int64(after != ABSENT))
+        _set_rank(tree, n_leaves, right, ABSENT)
+        _set_rank(tree, n_leaves, max(previous, 0), before)
+        _set_rank(tree, n_leaves, left, after | ABSENT & -np.int64(following == n))
+        count -= 1
+    position = 0
+    for index in range(count):
+        ids[u64(at + index)] = ids[u64(at + position)]
         position = links[u64(2 * position + 1)]
     return count

@@ -9,21 +9,37 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, load_bytes, step, u64
+from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, load_bytes, step, store64, u64
 from hf_tiktoken.engine.kernels.markers import ADDED_TOKEN, ADDED_TOKEN_WIDTH
 from hf_tiktoken.pattern.automaton import DEAD, END, START, Automaton
 
-CUT, ACCEPT, RESCAN = 1, 2, 4
+# A byte for each, so that shifts can gather the actions of eight characters in one word.
+CUT, ACCEPT, RESCAN = 1, 1 << 8, 1 << 16
+HIGH_BITS = u64(0x8080808080808080)
 FILTER_BITS = 21
 FIRST_CUT_BYTE = 0xE0
 """Parts start only at characters of three bytes or more: tokens span nearly every other junction."""
+
+# For each byte of action bits: the parts that they start, two to a word; how many; and the last bit.
+_BITS = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
+_CUT_STARTS = np.array(
+    [[2 * bit + 1 for bit in bits] + [0] * (8 - len(bits)) for bits in _BITS], np.uint32
+).view(u64)
+_CUT_COUNTS = np.array(list(map(len, _BITS)), np.uint8)
+_LAST_BIT = np.array([max(bits, default=-(2**31)) for bits in _BITS], np.int32)
 
 
 class Splitter(NamedTuple):
     classes: np.ndarray
     successors: np.ndarray
-    """[state + class] is the next state, already multiplied by the number of classes."""
+    """[128 * state + class] is the next state."""
     actions: np.ndarray
+    n_pair_columns: int
+    pair_columns: np.ndarray
+    """The same automaton taking two ASCII characters a move, which halves the chain of dependent loads."""
+    pair_successors: np.ndarray
+    """[n_pair_columns * state + column] is the next state, times n_pair_columns."""
+    pair_actions: np.ndarray
     junctions: np.ndarray
     """A bit for the hash of the bytes around each junction that a token spans. A false hit only loses a cut."""
     fragments: np.ndarray
@@ -34,19 +50,38 @@ def build_splitter(automaton: Automaton, content: np.ndarray, starts: np.ndarray
     """START stands for "a piece has just ended", so ending a match and restarting is one move."""
     successor, accepts = automaton.successor, automaton.accepts
     dead = successor == DEAD
-    first_moves = np.where(dead[START], START, successor[START])
-    successors = np.where(dead, first_moves, successor) * successor.shape[1]
+    successors = np.where(dead, np.where(dead[START], START, successor[START]), successor)
     actions = np.where(dead, np.where(accepts, CUT, RESCAN), np.where(accepts, ACCEPT, 0))
     actions[START] = CUT
+    widen = ((0, 0), (0, 128 - successor.shape[1]))
     splitter = Splitter(
         automaton.classes,
-        successors.astype(np.uint16).ravel(),
-        actions.astype(np.uint8).ravel(),
+        np.pad(successors, widen).astype(np.uint16).ravel(),
+        np.pad(actions, widen).astype(np.uint32).ravel(),
+        *_in_pairs(automaton.classes[:128], successors, actions),
         np.zeros(2**FILTER_BITS // 8, np.uint8),
         np.zeros(2**16, np.uint16),
     )
     _record_junctions(content, starts, splitter)
     return splitter
+
+
+def _in_pairs(
+    classes: np.ndarray, successors: np.ndarray, actions: np.ndarray
+) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    distinct, kinds = np.unique(classes, return_inverse=True)
+    middles = successors[:, distinct, None]
+    pair_actions = actions[:, distinct, None] | actions[middles, distinct] << 1
+    columns = np.zeros((128, 256), np.uint16)
+    columns[:, :128] = kinds * len(distinct) + kinds[:, None]
+    n_columns = len(distinct) ** 2
+    pair_successors = successors[middles, distinct] * n_columns
+    return (
+        n_columns,
+        columns.ravel(),
+        pair_successors.astype(np.uint32).ravel(),
+        pair_actions.astype(np.uint32).ravel(),
+    )
 
 
 @inlined
@@ -110,31 +145,78 @@ def _read_character(text: np.ndarray, position: int, classes: np.ndarray) -> tup
     return END, ADDED_TOKEN_WIDTH if first == ADDED_TOKEN else 1
 
 
+@inlined
+def _forget_since(parts: np.ndarray, count: int, accepted: int) -> int:
+    """The match ended at `accepted`, further back, so the parts since then will be found again."""
+    while parts[u64(count - 1)] >> 1 >= accepted:
+        count -= 1
+    return count
+
+
+@step
+def _split_ascii(
+    text: np.ndarray,
+    position: int,
+    state: int,
+    accepted: int,
+    splitter: Splitter,
+    parts: np.ndarray,
+    count: int,
+) -> tuple[int, int, int, int]:
+    """Go on eight bytes at a time, and stop before eight that are not all ASCII."""
+    columns, successors, actions = splitter.pair_columns, splitter.pair_successors, splitter.pair_actions
+    row, word = u64(state * splitter.n_pair_columns), load64(text, position)
+    while word & HIGH_BITS == u64(0):
+        happened = u64(0)
+        for pair in range(4):
+            move = row + u64(columns[word >> u64(16 * pair) & u64(0xFFFF)])
+            row, happened = u64(successors[move]), happened | u64(actions[move]) << u64(2 * pair)
+        # Nothing from the first rescan on counts.
+        rescans = happened >> u64(16)
+        valid = (rescans - u64(1)) & ~rescans & u64(0xFF)
+        cuts, accepts = happened & valid, happened >> u64(8) & valid
+        for two in range(4):
+            store64(parts, count + 2 * two, _CUT_STARTS[cuts, two] + u64(position) * u64(2 << 32 | 2))
+        count += _CUT_COUNTS[cuts]
+        accepted = max(accepted, position + _LAST_BIT[accepts])
+        position += 8
+        if rescans:
+            position, row, count = accepted, u64(START), _forget_since(parts, count, accepted)
+        word = load64(text, position)
+    return position, np.int64(np.uint32(row) // np.uint32(splitter.n_pair_columns)), accepted, count
+
+
 @step
 def split(text: np.ndarray, size: int, splitter: Splitter, parts: np.ndarray) -> int:
     """Write each part's start times two, plus one if it starts a piece, and then the end. Returns their count.
 
     The text must end with ROW_END. Every marker is a piece. A start is always written and the count moves
-    on only at a cut, so that the loop has no branch that depends on where pieces end.
+    on only at a cut, so that no branch depends on where pieces end.
     """
     classes, successors, actions = splitter.classes, splitter.successors, splitter.actions
-    position = count = accepted = state = width = 0
+    position = count = accepted = state = 0
     while position < size:
-        byte, previous_width = text[u64(position)], width
-        class_, width = (classes[byte], 1) if byte < 0x80 else _read_character(text, position, classes)
-        move = u64(state + class_)
-        state, action = successors[move], np.int64(actions[move])
-        if action == RESCAN:
-            # The match ended earlier: forget the parts since then, and go back.
-            while parts[count - 1] >> 1 >= accepted:
-                count -= 1
-            position, state = accepted, START
-            continue
-        accepted = position if action == ACCEPT else accepted
-        parts[u64(count)] = 2 * position + (action & CUT)
-        if byte >= FIRST_CUT_BYTE and action != CUT:
-            count += 1 - _is_spanned(splitter, text, position, previous_width, width)
-        count += action & CUT
-        position += width
+        position, state, accepted, count = _split_ascii(
+            text, position, state, accepted, splitter, parts, count
+        )
+        # One character at a time, to the next marker or until the text has been ASCII for a while.
+        width, stop = 1, position + 8
+        while position < min(stop, size):
+            byte, previous_width = text[u64(position)], width
+            class_, width = (classes[byte], 1) if byte < 0x80 else _read_character(text, position, classes)
+            move = u64(state) << u64(7) | u64(class_)
+            state, action = np.int64(successors[move]), np.int64(actions[move])
+            if action >= RESCAN:
+                position, state, count = accepted, START, _forget_since(parts, count, accepted)
+                break
+            accepted = max(accepted, position & -(action >> 8))
+            cut = action & CUT
+            parts[u64(count)] = 2 * position + cut
+            if byte >= 0x80:
+                stop = position + (8 if class_ != END else 1)
+                if byte >= FIRST_CUT_BYTE and class_ != END and position:
+                    cut |= 1 - _is_spanned(splitter, text, position, min(previous_width, 4), width)
+            count += cut
+            position += width
     parts[count] = 2 * size + 1
     return count
