@@ -1,6 +1,5 @@
-"""Between flat arrays and Python lists. Making objects is the real cost, so ready-made ones are shared."""
+"""Between flat arrays and Python lists."""
 
-import functools
 import struct
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,44 +7,14 @@ from typing import Any
 
 import numpy as np
 
-MAX_SHARED_INT = 2**18
-SHARED_STARTS, SHARED_WIDTHS = 4096, 16
-WORTH_SHARING = 2000
-"""Smaller arrays do not justify building a table."""
 
-_ints = np.array([*range(1024), None], object)
+def with_nones(values: np.ndarray) -> np.ndarray:
+    """Indices as Python objects, with None for -1."""
+    return np.array([*range(values.max(initial=0) + 1), None], object).take(values)
 
 
-def as_objects(values: np.ndarray) -> np.ndarray:
-    """Integers as Python objects, with None for -1."""
-    global _ints
-    table = _ints
-    if values.dtype != np.int8 and (top := int(values.max(initial=0))) >= len(table) - 1:
-        if top >= MAX_SHARED_INT or len(values) < WORTH_SHARING:
-            return np.where(values < 0, None, values)  # type: ignore[call-overload]
-        table = _ints = np.array([*range(2 ** top.bit_length()), None], object)
-    return table.take(values)
-
-
-def _tuples(offsets: np.ndarray) -> np.ndarray:
-    return np.fromiter(zip(*offsets.T.tolist(), strict=True), object, len(offsets))
-
-
-@functools.cache
-def _shared_offsets() -> np.ndarray:
-    starts, widths = np.divmod(np.arange(SHARED_STARTS * SHARED_WIDTHS), SHARED_WIDTHS)
-    return _tuples(as_objects(np.stack([starts, starts + widths], axis=1)))
-
-
-def offset_objects(offsets: np.ndarray) -> np.ndarray:
-    """(start, end) tuples."""
-    if len(offsets) < WORTH_SHARING:
-        return _tuples(offsets)
-    starts, widths = offsets[:, 0], offsets[:, 1] - offsets[:, 0]
-    others = np.flatnonzero((starts >= SHARED_STARTS) | (widths.view(np.uint32) >= SHARED_WIDTHS))
-    objects = _shared_offsets().take(starts * SHARED_WIDTHS + widths, mode="clip")
-    objects[others] = _tuples(as_objects(offsets[others]))
-    return objects
+def as_tuples(offsets: np.ndarray) -> list[tuple[int, int]]:
+    return list(zip(*offsets.T.tolist(), strict=True))
 
 
 def split_rows(values: Any, row_starts: np.ndarray) -> list[list[Any]]:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
-from hf_tiktoken.batch.columns import WORTH_SHARING, offset_objects, split_rows
+from hf_tiktoken.batch.columns import as_tuples, split_rows
 from hf_tiktoken.batch.layout import Layout
 from hf_tiktoken.batch.rows import Rows
 
+MIN_VALUES_FOR_ENGINE = 500
 COLUMNS = {
     "input_ids": "ids",
     "token_type_ids": "type_ids",
@@ -31,11 +32,9 @@ def _as_lists(layout: Layout, name: str, lengths: list[int]) -> list[list[Any]]:
     if name == "attention_mask" and not layout.padding:
         return [[1] * length for length in lengths]
     values = layout.column(name)
-    if name == "offsets":
-        values = offset_objects(values)
-    elif name == "ids" and layout.found.id_lists and len(values) >= WORTH_SHARING:
-        return layout.found.id_lists(values, layout.row_starts)
-    return split_rows(values, layout.row_starts)
+    if layout.found.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
+        return layout.found.as_lists(values, layout.row_starts)
+    return split_rows(as_tuples(values) if name == "offsets" else values, layout.row_starts)
 
 
 def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch: bool) -> BatchEncoding:

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from tokenizers import Encoding
 
-from hf_tiktoken.batch.columns import as_objects, offset_objects
+from hf_tiktoken.batch.columns import as_tuples, with_nones
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.tokens import starts_of
 
@@ -39,6 +39,8 @@ class Cells:
     type_ids = lazy(lambda self: self.column("type_ids"))
     attention_mask = lazy(lambda self: self.column("attention_mask"))
     special_tokens_mask = lazy(lambda self: self.column("special_tokens_mask"))
+    word_id_objects = lazy(lambda self: with_nones(self.word_ids))
+    sequence_id_objects = lazy(lambda self: with_nones(self.sequence_ids))
     edges = lazy(lambda self: self.row_starts.tolist())
 
 
@@ -75,14 +77,14 @@ class Row:
 
     def __init__(self, cells: Cells, index: int) -> None:
         self._cells, self._index = cells, index
-        self._span = slice(*cells.edges[index : index + 2])
+        self._span = slice(cells.edges[index], cells.edges[index + 1])
 
     ids = property(lambda self: self._cells.ids[self._span].tolist())
     tokens = property(lambda self: self._cells.tokens[self._span].tolist())
-    offsets = property(lambda self: offset_objects(self._cells.offsets[self._span]).tolist())
-    word_ids = property(lambda self: as_objects(self._cells.word_ids[self._span]).tolist())
+    offsets = property(lambda self: as_tuples(self._cells.offsets[self._span]))
+    word_ids = property(lambda self: self._cells.word_id_objects[self._span].tolist())
     words = word_ids
-    sequence_ids = property(lambda self: as_objects(self._cells.sequence_ids[self._span]).tolist())
+    sequence_ids = property(lambda self: self._cells.sequence_id_objects[self._span].tolist())
     type_ids = property(lambda self: self._cells.type_ids[self._span].tolist())
     attention_mask = property(lambda self: self._cells.attention_mask[self._span].tolist())
     special_tokens_mask = property(lambda self: self._cells.special_tokens_mask[self._span].tolist())
@@ -185,7 +187,7 @@ class Rows(Sequence[Row]):
     @overload
     def __getitem__(self, index: slice) -> list[Row]: ...
     def __getitem__(self, index: int | slice) -> Row | list[Row]:
-        chosen = range(self._n_rows)[index]
+        chosen = index if type(index) is int and 0 <= index < self._n_rows else range(self._n_rows)[index]
         if isinstance(chosen, range):
             return [self[row] for row in chosen]
         row = self._made.get(chosen)

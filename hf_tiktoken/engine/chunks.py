@@ -1,12 +1,9 @@
 """Divides a batch into chunks that fit the processor's cache and can be encoded on different cores."""
 
-import os
-import threading
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, chain, islice
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +12,6 @@ from hf_tiktoken.pattern.charsets import code_points
 CHUNK_CHARACTERS = 2**17
 MAX_CHUNK_ROWS = 2**15
 SEARCH_CHARACTERS = 512
-MAX_THREADS = 8
-Result = TypeVar("Result")
 
 
 class Chunk(NamedTuple):
@@ -59,44 +54,18 @@ def divide(texts: Sequence[str], cutter: Cutter) -> Iterator[Chunk]:
     while first < len(texts):
         candidates = texts[first : first + guess]
         n_rows = len(candidates)
-        if sum(map(len, candidates)) > CHUNK_CHARACTERS:
+        size = sum(map(len, candidates))
+        # Aim a little short, so that most chunks are counted only once.
+        guess = 1 + n_rows * CHUNK_CHARACTERS * 7 // 8 // max(size, 1)
+        if size > CHUNK_CHARACTERS:
             n_rows = bisect_right(list(accumulate(map(len, candidates))), CHUNK_CHARACTERS)
         if n_rows:
             yield Chunk(candidates[:n_rows])
         else:
             yield from (Chunk(candidates[:1], span) for span in cutter.spans(candidates[0]))
-        first, guess = first + max(n_rows, 1), min(n_rows + n_rows // 2 + 16, MAX_CHUNK_ROWS)
+        first, guess = first + max(n_rows, 1), min(guess, MAX_CHUNK_ROWS)
 
 
-def _n_threads() -> int:
-    if os.environ.get("TOKENIZERS_PARALLELISM", "1").lower() in ("", "0", "f", "false", "n", "no", "off"):
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_THREADS)
-
-
-def in_parallel(work: Callable[[Chunk], Result], chunks: Iterator[Chunk]) -> list[tuple[Chunk, Result]]:
-    """Threads last for one call, so a fork never inherits a pool whose threads are gone."""
-    head = list(islice(chunks, _n_threads()))
-    if len(head) < 2:
-        return [(chunk, work(chunk)) for chunk in chain(head, chunks)]
-    waiting, lock, stopped, results = enumerate(chain(head, chunks)), threading.Lock(), threading.Event(), {}
-
-    def take_turns() -> None:
-        try:
-            while not stopped.is_set():
-                with lock:
-                    index, chunk = next(waiting, (0, None))
-                if chunk:
-                    results[index] = chunk, work(chunk)
-                else:
-                    return
-        finally:
-            stopped.set()  # after an error or Ctrl-C, the others stop too
-
-    with ThreadPoolExecutor(len(head) - 1) as pool:
-        helpers = [pool.submit(take_turns) for _ in head[1:]]
-        take_turns()
-    for helper in helpers:
-        helper.result()
-    return [results[index] for index in range(len(results))]
+def estimated_characters(texts: Sequence[str]) -> int:
+    sample = texts[:: len(texts) // 64 + 1]
+    return sum(map(len, sample)) * len(texts) // len(sample)

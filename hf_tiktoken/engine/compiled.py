@@ -7,13 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken.engine.chunks import CHUNK_CHARACTERS, Chunk, Cutter, divide, in_parallel, is_one_chunk
+from hf_tiktoken.engine.chunks import (
+    CHUNK_CHARACTERS,
+    Chunk,
+    Cutter,
+    divide,
+    estimated_characters,
+    is_one_chunk,
+)
 from hf_tiktoken.engine.definition import AddedToken, pack
 from hf_tiktoken.engine.found import Found, margins_of
 from hf_tiktoken.engine.kernels import from_ids, lookup, markers
 from hf_tiktoken.engine.kernels.encode import SLACK, Buffers, Rules, encode_chunk, new_buffers
 from hf_tiktoken.engine.kernels.jit import without_dispatch
-from hf_tiktoken.engine.kernels.lists import id_lists
+from hf_tiktoken.engine.kernels.lists import as_lists
+from hf_tiktoken.engine.parallel import Encoded, encode_in_parallel
 from hf_tiktoken.engine.tables import Tables
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.vocab.spelling import spell
@@ -21,7 +29,9 @@ from hf_tiktoken.vocab.spelling import spell
 MAX_UNBROKEN_BYTES = 2**28
 BUFFER_BYTES = 5 * CHUNK_CHARACTERS
 MAX_RULE_SETS = 8
+MANY_ROWS = CHUNK_CHARACTERS // 32
 _ROW_END = bytes([markers.ROW_END])
+_NUL_TO_ROW_END = bytes.maketrans(b"\0", _ROW_END)
 
 
 class Workspace(NamedTuple):
@@ -47,9 +57,9 @@ class Engine:
         if is_one_chunk(texts):
             ids, flags, row_starts = self._encode_chunk(rules, Chunk(texts))
         else:
-            results = in_parallel(partial(self._encode_chunk, rules), divide(texts, self._cutter))
-            ids, flags, row_starts = _joined(results)
-        return Found(ids, row_starts, partial(self._compute, ids, flags, row_starts), id_lists)
+            chunks, room = divide(texts, self._cutter), 2 * estimated_characters(texts)
+            ids, flags, row_starts = encode_in_parallel(partial(self._encode_chunk, rules), chunks, room)
+        return Found(ids, row_starts, partial(self._compute, ids, flags, row_starts), as_lists)
 
     def decode(self, ids: np.ndarray, row_starts: np.ndarray, skip_special_tokens: bool) -> list[str]:
         """`ids` are uint32. Unknown ones are dropped and broken characters replaced, as the backend does."""
@@ -79,9 +89,9 @@ class Engine:
         self._rules = {allowed: rules, **dict(list(self._rules.items())[: MAX_RULE_SETS - 1])}
         return rules
 
-    def _encode_chunk(self, rules: Rules, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _encode_chunk(self, rules: Rules, chunk: Chunk) -> Encoded:
         texts, span = chunk
-        text = _ROW_END.join([*map(str.encode, texts if span is None else [texts[0][span]]), b""])
+        text = _with_row_ends(texts if span is None else [texts[0][span]])
         size = len(text)
         if size > MAX_UNBROKEN_BYTES:
             raise ValueError(
@@ -144,13 +154,10 @@ class Engine:
         return margins_of(self._spellings.tolist())
 
 
-def _joined(
-    results: list[tuple[Chunk, tuple[np.ndarray, np.ndarray, np.ndarray]]],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    row_starts, total = [np.zeros(1, np.int64)], 0
-    for chunk, (ids, _, starts) in results:
-        if chunk.span is None or chunk.span.stop == len(chunk.texts[0]):
-            row_starts.append(starts[1:] + total)
-        total += len(ids)
-    all_ids, flags = (np.concatenate([result[column] for _, result in results]) for column in (0, 1))
-    return all_ids, flags, np.concatenate(row_starts)
+def _with_row_ends(texts: Sequence[str]) -> bytes:
+    if len(texts) > MANY_ROWS:
+        # So many rows in a chunk are words, and one encode is quicker than one for each.
+        joined = "\0".join([*texts, ""]).encode()
+        if joined.count(0) == len(texts):
+            return joined.translate(_NUL_TO_ROW_END)
+    return _ROW_END.join([*map(str.encode, texts), b""])

@@ -32,11 +32,11 @@ class Found:
         ids: np.ndarray,
         row_starts: np.ndarray,
         compute: Callable[[str], np.ndarray],
-        id_lists: Callable[[np.ndarray, np.ndarray], list[list[int]]] | None = None,
+        as_lists: Callable[[np.ndarray, np.ndarray], list[list[Any]]] | None = None,
     ) -> None:
         self.ids, self.row_starts, self._compute = ids, row_starts, compute
-        self.id_lists = id_lists
-        """The engine's quicker way from ids and row starts to lists, if it has been started."""
+        self.as_lists = as_lists
+        """The engine's quicker way from ids or offsets, and row starts, to lists, if it has been started."""
 
     offsets = lazy(lambda self: self._compute("offsets"))
     word_ids = lazy(lambda self: self._compute("word_ids"))
@@ -77,14 +77,14 @@ def spliced(most: Found, rows: Sequence[int], others: Found) -> Found:
     def compute(name: str) -> np.ndarray:
         return np.insert(getattr(most, name), places, getattr(others, name), axis=0)
 
-    return Found(compute("ids"), starts_of(lengths), compute, most.id_lists)
+    return Found(compute("ids"), starts_of(lengths), compute, most.as_lists)
 
 
 def with_offsets(found: Found, offsets: Callable[[], np.ndarray]) -> Found:
     def compute(name: str) -> np.ndarray:
         return offsets() if name == "offsets" else getattr(found, name)
 
-    return Found(found.ids, found.row_starts, compute, found.id_lists)
+    return Found(found.ids, found.row_starts, compute, found.as_lists)
 
 
 def realigned(found: Found, rows: Sequence[int], aligned: Callable[[], Found]) -> Found:

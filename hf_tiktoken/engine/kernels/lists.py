@@ -1,4 +1,4 @@
-"""Step 6: ids as Python lists of ready-made ints, in one pass. NumPy's object arrays take three."""
+"""Step 6: ids and offsets as Python lists of ready-made objects, in one pass. NumPy's object arrays take three."""
 
 import functools
 from typing import Any
@@ -8,9 +8,10 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from hf_tiktoken.engine.kernels.jit import kernel_with_gil, u64
+from hf_tiktoken.engine.kernels.jit import inlined, kernel_with_gil, u64
 
 N_SHARED_INTS = 2**18
+SHARED_STARTS, SHARED_WIDTHS = 4096, 16
 
 
 def _python_api(name: str, n_arguments: int) -> Any:
@@ -30,38 +31,74 @@ def _python_api(name: str, n_arguments: int) -> Any:
     return call
 
 
-_new_list, _new_int = _python_api("PyList_New", 1), _python_api("PyLong_FromSsize_t", 1)
-_new_reference, _set_item = _python_api("Py_NewRef", 1), _python_api("PyList_SetItem", 3)
+# Each that makes an object gives 0 if memory has run out. Setting an item hands its reference over.
+_new_list, _set_item = _python_api("PyList_New", 1), _python_api("PyList_SetItem", 3)
+_new_tuple, _set_member = _python_api("PyTuple_New", 1), _python_api("PyTuple_SetItem", 3)
+_new_int, _new_reference = _python_api("PyLong_FromSsize_t", 1), _python_api("Py_NewRef", 1)
+_hide_from_collector = _python_api("PyObject_GC_UnTrack", 1)
+
+
+@inlined
+def _int(value: int, ints: np.ndarray) -> int:
+    return (
+        _new_reference((ints[u64(value)],)) if u64(value) < u64(len(ints)) else _new_int((np.int64(value),))
+    )
+
+
+@inlined
+def _span(start: int, end: int, ints: np.ndarray, spans: np.ndarray) -> int:
+    if u64(start) < u64(SHARED_STARTS) and u64(end - start) < u64(SHARED_WIDTHS):
+        return _new_reference((spans[u64(start * SHARED_WIDTHS + end - start)],))
+    span, first, second = _new_tuple((np.int64(2),)), _int(start, ints), _int(end, ints)
+    if not (span and first and second):
+        return 0
+    _set_member((span, np.int64(0), first))
+    _set_member((span, np.int64(1), second))
+    _hide_from_collector((span,))  # as the collector itself does with a tuple of ints
+    return span
 
 
 @kernel_with_gil
-def _fill_lists(rows: int, ids: np.ndarray, row_starts: np.ndarray, shared: np.ndarray) -> bool:
-    """False if memory ran out. Setting an item hands its reference to the list."""
+def _fill_lists(
+    rows: int, values: np.ndarray, row_starts: np.ndarray, ints: np.ndarray, spans: np.ndarray
+) -> bool:
+    """`values` has one column for ids or two for offsets. Returns False if memory ran out."""
     for row in range(len(row_starts) - 1):
-        start, n = row_starts[row], row_starts[row + 1] - row_starts[row]
+        first, n = row_starts[row], row_starts[row + 1] - row_starts[row]
         items = _new_list((n,))
         if not items:
             return False
         _set_item((rows, row, items))
         for index in range(n):
-            id_ = np.int64(ids[u64(start + index)])
-            item = _new_reference((shared[u64(id_)],)) if u64(id_) < u64(len(shared)) else _new_int((id_,))
+            value = values[u64(first + index), 0]
+            item = (
+                _span(value, values[u64(first + index), 1], ints, spans)
+                if values.shape[1] == 2
+                else _int(value, ints)
+            )
             if not item:
                 return False
             _set_item((items, index, item))
     return True
 
 
-@functools.cache
-def _shared_ints() -> tuple[list[int], np.ndarray]:
+def _addresses(objects: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The list keeps alive the objects whose addresses the array holds."""
+    return objects, np.fromiter(map(id, objects), np.int64, len(objects))
+
+
+@functools.cache
+def _shared() -> tuple[tuple[list[Any], np.ndarray], tuple[list[Any], np.ndarray]]:
     ints = list(range(N_SHARED_INTS))
-    return ints, np.fromiter(map(id, ints), np.int64, len(ints))
+    spans = [(start, end) for start in ints[:SHARED_STARTS] for end in ints[start : start + SHARED_WIDTHS]]
+    return _addresses(ints), _addresses(spans)
 
 
-def id_lists(ids: np.ndarray, row_starts: np.ndarray) -> list[list[int]]:
+def as_lists(values: np.ndarray, row_starts: np.ndarray) -> list[list[Any]]:
+    """Rows of ints from ids, or of (start, end) tuples from offsets."""
     rows: list[Any] = [None] * (len(row_starts) - 1)
-    shared = _shared_ints()
-    if not _fill_lists(id(rows), ids, row_starts, shared[1]):
+    ints, spans = _shared()
+    table = np.ascontiguousarray(values, np.int32).reshape(len(values), values.ndim)
+    if not _fill_lists(id(rows), table, row_starts, ints[1], spans[1]):
         raise MemoryError
     return rows

@@ -7,6 +7,8 @@ import numpy as np
 from hf_tiktoken.engine.kernels.jit import inlined, load64, prefetch, step, u64
 from hf_tiktoken.engine.kernels.pairs import ABSENT, build_pairs, find_pair
 
+WINDOW, OVERLAP = 4096, 1024
+
 
 class Merges(NamedTuple):
     byte_ids: np.ndarray
@@ -55,7 +57,32 @@ def merge(
 ) -> int:
     """Write the ids of `n` (1 or more) bytes from `ids[at]` on, and return how many there are.
 
-    A token lives at the position of its first byte, and `links` holds the positions before and after it.
+    A long part is merged a window at a time, which stays in the processor's cache. Tokens are the right
+    result if each two neighbours are the result for their own bytes, as neighbours within a window are. So
+    each window starts at a token of the one before, and must find that token again; else all is merged at once.
+    """
+    done = count = shared_token = 0
+    while True:
+        size = min(n - done, WINDOW)
+        found = _merge_at_once(text, start + done, size, merges, space, ids, at + count)
+        if done and ids[at + count] != shared_token:
+            break
+        if done + size == n:
+            return count + found
+        position = 0
+        while position < WINDOW - OVERLAP and space.links[2 * position + 1] < WINDOW:
+            position, count = space.links[2 * position + 1], count + 1
+        if position == 0:
+            break
+        done, shared_token = done + position, ids[at + count]
+    return _merge_at_once(text, start, n, merges, space, ids, at)
+
+
+@step
+def _merge_at_once(
+    text: np.ndarray, start: int, n: int, merges: Merges, space: MergeSpace, ids: np.ndarray, at: int
+) -> int:
+    """A token lives at the position of its first byte, and `links` holds the positions before and after it.
     `tree` is a tournament whose leaf `i` holds the rank of merging token `i` with the next, then `i`. So its
     root, node 1, is the leftmost of the best merges.
     """
