@@ -1,0 +1,93 @@
+"""Which path serves a call, and that it makes no difference."""
+
+import sys
+from unittest import mock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import normalizers
+
+from hf_tiktoken import load
+from hf_tiktoken.engine import router
+from hf_tiktoken.engine.compiled import Engine
+from hf_tiktoken.plain import PlainEncoder, open_encoder
+from hf_tiktoken.vocab import from_encoding
+from tests import generated
+from tests.parity import assert_same_call, compiled_path, stock_of
+
+ENGINES = ["compiled", "tokenizers"]
+
+
+def test_auto_starts_the_engine_once_the_text_justifies_it(monkeypatch):
+    monkeypatch.setattr(router, "START_AFTER_CHARACTERS", 10_000)
+    tokenizer = load(generated.encoding())
+    with mock.patch.object(Engine, "__init__", side_effect=AssertionError("started")):
+        before = tokenizer("the cat " * 1000)
+    with compiled_path():
+        assert tokenizer("the cat " * 1000) == before
+
+
+def test_dropout_goes_to_the_backend():
+    tokenizer = load(generated.encoding(), engine="compiled")
+    merged = tokenizer.encode("the the 2024")
+    tokenizer.backend_tokenizer.model.dropout = 1.0
+    assert len(tokenizer.encode("the the 2024")) == len("the the 2024") > len(merged)
+
+
+@given(
+    st.lists(
+        generated.texts("e\u0301", "\u212a", "<|start|>", "\u0338", "한", "\u1112\u1161"),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_text_that_nfc_changes(texts):
+    tokenizer = load(generated.encoding(), engine="compiled")
+    tokenizer.backend_tokenizer.normalizer = normalizers.NFC()
+    tokenizer.add_tokens(["Ka"])
+    with compiled_path(only=False):
+        assert assert_same_call(tokenizer, stock_of(tokenizer), [texts], {"return_offsets_mapping": True})
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_surrogates_are_repaired_and_offsets_index_the_callers_text(tokenizer, oracle, engine):
+    texts = ["a\ud800b", "x\ud83e\udd9c y\udc00", "fine"]
+    batch = tokenizer(engine=engine)(texts, return_offsets_mapping=True)
+    assert batch["input_ids"] == [oracle("gpt2").encode(text) for text in texts]
+    assert batch["offset_mapping"][1] == [(0, 1), (1, 3), (1, 3), (1, 3), (3, 5), (5, 6)]
+
+
+def test_a_lone_surrogate_in_cl100k(tokenizer):
+    assert tokenizer("cl100k_base").encode("a\ud800b") == [64, 5809, 65]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("bad", [None, 3, b"bytes", ("a", "b", "c"), float("nan")])
+def test_a_text_that_is_no_string_is_named(tokenizer, engine, bad):
+    for call in (tokenizer(engine=engine), tokenizer(engine=engine).encode_flat):
+        with pytest.raises(TypeError, match=f"one is {type(bad).__name__}"):
+            call(["fine", bad])
+
+
+@pytest.mark.parametrize("expected_bytes", [0, sys.maxsize])
+def test_plain_encoder_equals_the_stock_class(expected_bytes):
+    encoder = PlainEncoder(from_encoding(generated.encoding()), expected_bytes)
+    stock = stock_of(load(generated.encoding()))
+
+    @given(st.lists(generated.texts("<|start|>"), max_size=4), st.booleans())
+    def check(texts, word_ids):
+        tokens = encoder.encode_plain(texts, offsets=True, word_ids=word_ids)
+        rows = [stock(text, split_special_tokens=True)[0] for text in texts]
+        assert tokens.ids.tolist() == [id_ for row in rows for id_ in row.ids]
+        assert tokens.offsets.tolist() == [list(span) for row in rows for span in row.offsets]
+        assert not word_ids or tokens.word_ids.tolist() == [word for row in rows for word in row.word_ids]
+        assert b"".join(encoder.token_bytes(tokens.ids.tolist())) == "".join(texts).encode()
+
+    with mock.patch.object(Engine, "encode", autospec=True, side_effect=Engine.encode) as engine:
+        check()
+    assert engine.called == bool(expected_bytes)
+
+
+def test_plain_encoder_takes_a_run_that_tiktoken_cannot():
+    assert len(open_encoder("gpt2").encode_plain([" " * 1_000_000 + "x"]).ids) == 1_000_000
