@@ -9,9 +9,9 @@ AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 SAVED_CLASS_NAME = "TokenizersBackendFastFast"
 """The class that saved folders name.
 
-AutoTokenizer drops one "Fast" and looks the rest up among registered names, where this package puts it. Failing
-that it drops the other, which leaves the stock class. A name that resolves either way is what lets a folder
-have an auto_map (see `saving`) and still never ask whether to trust its code.
+AutoTokenizer drops one "Fast" and looks the rest up among registered names, where this package puts it.
+Failing that it drops the other, which leaves the stock class. A name that resolves either way is what lets a
+folder have an auto_map (see `saving`) and still never ask whether to trust its code.
 """
 
 
@@ -48,7 +48,7 @@ class _Watcher:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != AUTO_MODULE:
             return None
-        finders = (finder for finder in sys.meta_path if not isinstance(finder, _Watcher))
+        finders = (f for f in sys.meta_path if hasattr(f, "find_spec") and not isinstance(f, _Watcher))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec:
             spec.loader = _RegisteringLoader(spec.loader)  # type: ignore[assignment]

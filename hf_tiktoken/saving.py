@@ -1,4 +1,4 @@
-"""Writes folders that `AutoTokenizer` loads with the right ids, whatever config.json is or comes to be there."""
+"""Writes folders that `AutoTokenizer` loads with the right ids, beside any config.json, now or later."""
 
 import json
 import os
@@ -13,7 +13,7 @@ PORTABLE_CLASS_NAME = "PreTrainedTokenizerFast"
 # Beside some model types (qwen2 among them) AutoTokenizer swaps in that type's own class, which rebuilds the
 # backend with its own pattern. It never does so when the configuration has an auto_map.
 SHIM_MODULE = "tokenization_hf_tiktoken"
-SHIM = '''"""Used only with trust_remote_code=True: hf_tiktoken's class if it is installed, else the stock class."""
+SHIM = '''"""For trust_remote_code=True: hf_tiktoken's class if it is installed, else the stock class."""
 
 try:
     from hf_tiktoken import TiktokenTokenizer
@@ -51,9 +51,9 @@ def save(
             ]
         except Exception as error:
             # `tokenizers` reports a full disk as a bare Exception.
-            raise (
-                OSError(f"Could not save to {folder}: {error}") if type(error) is Exception else error
-            ) from None
+            if type(error) is Exception:
+                raise OSError(f"Could not save to {folder}: {error}") from None
+            raise
         if staged[0].name.endswith("tokenizer_config.json"):
             _rewrite_config(staged[0], tokenizer, portable)
             staged.append(Path(scratch, f"{SHIM_MODULE}.py"))
@@ -71,6 +71,9 @@ def _rewrite_config(path: Path, tokenizer: Any, portable: bool) -> None:
     config = {key: value for key, value in json.loads(path.read_bytes()).items() if key not in _NOT_SAVED}
     config["tokenizer_class"] = PORTABLE_CLASS_NAME if portable else SAVED_CLASS_NAME
     config["auto_map"] = {"AutoTokenizer": [None, f"{SHIM_MODULE}.TiktokenTokenizer"]}
+    # Without this, loading also obeys an earlier tokenizer's special_tokens_map.json and added_tokens.json.
+    added = tokenizer.added_tokens_decoder
+    config["added_tokens_decoder"] = {id_: token.__getstate__() for id_, token in added.items()}
     if portable:
         # transformers 4 returns token type ids by default, and wants a list of tokens under its older name.
         config["model_input_names"] = tokenizer.model_input_names
@@ -89,5 +92,5 @@ def _push(
 ) -> None:
     from huggingface_hub import create_repo
 
-    repository = create_repo(repo_id or folder.name, exist_ok=True, **options).repo_id
+    repository = create_repo(repo_id or folder.resolve().name, exist_ok=True, **options).repo_id
     tokenizer._upload_modified_files(folder, repository, timestamps, commit_message, options.get("token"))

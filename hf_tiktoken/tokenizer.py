@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import tiktoken
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken, Tokenizer, processors
 
 from hf_tiktoken import saving, vocab
 from hf_tiktoken.batch.template import NO_SEQUENCE, Template, read_template
@@ -56,9 +56,7 @@ class TiktokenTokenizer(EngineCalls):
             )
         # It names code that belongs to the folder this came from.
         kwargs.pop("auto_map", None)
-        adds = {
-            key: kwargs.pop(key) for key in ("add_bos_token", "add_eos_token") if kwargs.get(key) is not None
-        }
+        adds = {key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token")}
         super().__init__(*args, **kwargs, add_prefix_space=None)
         if add_prefix_space is not None and components.read_splitting(self._tokenizer):
             self.add_prefix_space = add_prefix_space
@@ -69,12 +67,15 @@ class TiktokenTokenizer(EngineCalls):
         self._add_bos_token = first.sequence == NO_SEQUENCE and first.token == self.bos_token
         self._add_eos_token = last.sequence == NO_SEQUENCE and last.token == self.eos_token
         for key, value in adds.items():
-            setattr(self, key, value)
+            if value is not None:
+                setattr(self, key, value)
         self.init_kwargs |= {"engine": engine, "word_separator": word_separator, "trim_offsets": trim_offsets}
 
     @classmethod
     def from_encoding(cls, encoding: str | tiktoken.Encoding, **options: Any) -> Self:
         """From a family's name, the name of a tiktoken plug-in's encoding, or an `Encoding`."""
+        vocab.refuse_rank_options(encoding if isinstance(encoding, str) else encoding.name, options)
+        options = {key: value for key, value in options.items() if key not in vocab.RANK_OPTIONS}
         return cls(**_arguments_for(vocab.from_encoding(encoding), options))
 
     @classmethod
@@ -91,13 +92,13 @@ class TiktokenTokenizer(EngineCalls):
         special_tokens: Mapping[str, int] | None = None,
         **options: Any,
     ) -> Self:
-        """From a rank file. An unknown one needs `family` or `pattern`; `special_tokens` replace the family's."""
+        """An unknown rank file needs `family` or `pattern`. `special_tokens` replace the family's."""
         return cls(**_arguments_for(vocab.from_rank_file(path, family, pattern, special_tokens), options))
 
     @classmethod
     def from_pretrained(
         cls, pretrained_model_name_or_path: vocab.Source, *inputs: Any, **kwargs: Any
-    ) -> Self:  # type: ignore[override]
+    ) -> Self:
         """From a folder or Hub repository that holds a tokenizer.json, or else a rank file."""
         source = pretrained_model_name_or_path
         try:
@@ -128,7 +129,7 @@ class TiktokenTokenizer(EngineCalls):
         return _arguments_for(vocabulary, {k: v for k, v in kwargs.items() if v is not None}, added.values())
 
     @classmethod
-    def _patch_mistral_regex(cls, tokenizer: Tokenizer, *args: Any, **kwargs: Any) -> Tokenizer:  # type: ignore[override]
+    def _patch_mistral_regex(cls, tokenizer: Tokenizer, *args: Any, **kwargs: Any) -> Tokenizer:
         """That check asks the Hub about every large vocabulary, and warns of patterns that are right."""
         splitting = components.read_splitting(tokenizer)
         if splitting and splitting.pattern in CONVENTIONAL.values() and not kwargs.get("fix_mistral_regex"):
@@ -136,13 +137,13 @@ class TiktokenTokenizer(EngineCalls):
         return super()._patch_mistral_regex(tokenizer, *args, **kwargs)
 
     def to_tiktoken(self) -> tiktoken.Encoding:
-        """An `Encoding` with the same ids, in which added tokens are special tokens. It does not normalize."""
+        """An `Encoding` with the same ids, in which added tokens are special. It does not normalize."""
         return read_backend(self._tokenizer, os.path.basename(self.name_or_path) or "tokenizer").to_tiktoken()
 
     def save_pretrained(
         self, save_directory: vocab.Source, *args: Any, portable: bool = False, **kwargs: Any
-    ) -> tuple[str, ...]:  # type: ignore[override]
-        """Save for `AutoTokenizer`. A `portable` folder loads as the stock class, on transformers 4.57 too."""
+    ) -> tuple[str, ...]:
+        """Save for `AutoTokenizer`. A `portable` folder loads as the stock class, on transformers 4 too."""
         return saving.save(self, super().save_pretrained, save_directory, portable, *args, **kwargs)
 
     @classmethod
@@ -194,8 +195,8 @@ class TiktokenTokenizer(EngineCalls):
         for token in misread.difference(self.added_tokens_encoder if misread else ()):
             if (id_ := backend.token_to_id(token)) is not None:
                 raise ValueError(
-                    f"{token!r} cannot be added: it is how the vocabulary writes token {id_}, which stands for "
-                    f"the bytes {self.token_bytes([id_])[0]!r}. Leave it out; the text is encoded without it."
+                    f"{token!r} cannot be added: it is how the vocabulary writes token {id_}, which stands "
+                    f"for the bytes {self.token_bytes([id_])[0]!r}. Leave it out; such text still encodes."
                 )
         count = super()._add_tokens(new_tokens, special_tokens)
         if misread:
@@ -203,11 +204,16 @@ class TiktokenTokenizer(EngineCalls):
         self._derived.exposed = True
         return count
 
-    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Self:
         trained = super().train_new_from_iterator(*args, **kwargs)
         trained.engine, trained.word_separator = self.engine, self.word_separator
+        trained.trim_offsets = self.trim_offsets
+        backend = trained.backend_tokenizer
+        if components.respelled_tokens(backend) is not None:
+            backend.decoder = components.build_decoder(trained.added_tokens_encoder)
         # The stock method leaves the old ids in a template that follows trimming.
-        if self.add_bos_token or self.add_eos_token:
+        is_nested = isinstance(self._tokenizer.post_processor, processors.Sequence)
+        if is_nested and (self.add_bos_token or self.add_eos_token):
             trained._add_bos_token, trained._add_eos_token = self.add_bos_token, self.add_eos_token
             trained.update_post_processor()
         return trained
@@ -216,12 +222,13 @@ class TiktokenTokenizer(EngineCalls):
 def _arguments_for(
     vocabulary: vocab.Vocabulary, options: dict[str, Any], added_tokens: Iterable[AddedToken] = ()
 ) -> dict[str, Any]:
-    defaults = {**vocabulary.roles, "pad_token": pad_token(vocabulary), "add_bos_token": vocabulary.add_bos}
-    defaults["pad_token"] = defaults["pad_token"] or options.get("eos_token")
+    add_bos = options.get("add_bos_token")
     return {
         "name_or_path": vocabulary.name,
-        **defaults,
+        **vocabulary.roles,
+        "pad_token": pad_token(vocabulary) or options.get("eos_token"),
         **options,
+        "add_bos_token": vocabulary.add_bos if add_bos is None else add_bos,
         "_backend": build_backend(vocabulary, added_tokens),
     }
 
@@ -234,7 +241,5 @@ def load(source: vocab.Source | tiktoken.Encoding, **options: Any) -> TiktokenTo
         case "rank file", _:
             return TiktokenTokenizer.from_rank_file(source, **options)
         case "encoding", name:
-            vocab.refuse_rank_options(name, options)
-            options = {key: value for key, value in options.items() if key not in vocab.RANK_OPTIONS}
             return TiktokenTokenizer.from_encoding(name, **options)
     return TiktokenTokenizer.from_pretrained(source, **options)

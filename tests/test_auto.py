@@ -1,0 +1,112 @@
+"""Registering lasts, so each case is a fresh interpreter. Starting is slow, so each opens every folder."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
+
+import hf_tiktoken
+from tests import generated
+
+SMALL = generated.encoding()
+TEXT = "the 2024 猫's  cafe\u0301 việc\r\n<|endoftext|>🦜"
+NAMED_TYPES = "qwen2 qwen3 qwen3_5 llama llama4 mistral mistral3 phi3 gpt_oss gpt2 bert modernbert whisper t5"
+MODEL_TYPES = sorted({*NAMED_TYPES.split(), "unheard_of", *MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS})
+OURS, STOCK = "hf_tiktoken", "transformers"
+
+OPEN_FOLDERS = """
+import builtins, json, pathlib, sys
+from transformers import AutoTokenizer
+
+root, text, results, prompts = pathlib.Path(sys.argv[1]), sys.argv[2], {}, []
+builtins.input = lambda question: prompts.append(question) or "n"
+for trust in (None, True):
+    for folder in sorted(root.glob("*/*")):
+        tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)
+        ids = tok.encode(text)
+        home = type(tok).__module__.split(".")[0].removesuffix("_modules")
+        results[f"{folder.parent.name}/{folder.name}/{trust}"] = [home, ids, tok.decode(ids), len(tok)]
+tok.save_pretrained("resaved")
+resaved = AutoTokenizer.from_pretrained("resaved", trust_remote_code=True).encode(text)
+print(json.dumps({"results": results, "prompts": prompts, "resaved": resaved}))
+"""
+
+
+def run(code, *arguments, folder):
+    environment = os.environ | {"HF_MODULES_CACHE": str(folder / "modules"), "HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("folders")
+    tok = hf_tiktoken.load(SMALL, bos_token="<|start|>", add_bos_token=True)
+    tok.add_tokens(["café"])
+    for kind in ("default", "portable"):
+        (root / kind / "config_first").mkdir(parents=True)
+        (root / kind / "config_first" / "config.json").write_text('{"model_type": "qwen2"}')
+        for name in ("config_first", "no_config", *MODEL_TYPES):
+            tok.save_pretrained(root / kind / name, portable=kind == "portable")
+        for name in MODEL_TYPES:
+            (root / kind / name / "config.json").write_text(json.dumps({"model_type": name}))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("start", "by_default", "when_trusted"),
+    [
+        pytest.param("import hf_tiktoken", OURS, OURS, id="package first"),
+        pytest.param("from transformers import AutoTokenizer; import hf_tiktoken", OURS, OURS, id="second"),
+        pytest.param("pass", STOCK, OURS, id="installed but not imported"),
+        pytest.param("import sys; sys.modules['hf_tiktoken'] = None", STOCK, STOCK, id="not installed"),
+    ],
+)
+def test_every_folder_opens_with_the_right_ids_and_no_prompt(
+    folders, tmp_path, start, by_default, when_trusted
+):
+    found = json.loads(run(start + OPEN_FOLDERS, folders, TEXT + "café", folder=tmp_path))
+    ids = [560, *SMALL.encode(TEXT, allowed_special="all"), 561]
+    homes = {"default": by_default, "portable": STOCK}
+    assert found["results"] == {
+        f"{kind}/{name}/{trust}": [when_trusted if trust else home, ids, f"<|start|>{TEXT}café", 562]
+        for kind, home in homes.items()
+        for name in ("config_first", "no_config", *MODEL_TYPES)
+        for trust in (None, True)
+    }
+    assert (found["prompts"], found["resaved"]) == ([], ids)
+
+
+def test_the_import_is_light_and_registers_later_beside_an_old_import_hook(tmp_path):
+    code = """
+import sys, hf_tiktoken
+print(sorted({"transformers", "numba", "numpy"} & set(sys.modules)))
+from hf_tiktoken import TiktokenTokenizer
+
+class WithoutFindSpec:
+    def find_module(self, name, path=None):
+        return None
+
+sys.meta_path.insert(1, WithoutFindSpec())
+from transformers.models.auto.tokenization_auto import tokenizer_class_from_name
+print(tokenizer_class_from_name("TiktokenTokenizer") is TiktokenTokenizer)
+"""
+    assert run(code, folder=tmp_path).split() == ["[]", "True"]
+
+
+def test_every_public_name_resolves_and_no_other():
+    for name in dir(hf_tiktoken):
+        assert getattr(hf_tiktoken, name).__name__.endswith(name)
+    with pytest.raises(AttributeError, match="lode"):
+        _ = hf_tiktoken.lode

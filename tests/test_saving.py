@@ -1,0 +1,150 @@
+import contextlib
+import json
+import resource
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from huggingface_hub import HfApi, ModelCard
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from hf_tiktoken import TiktokenTokenizer, load
+from tests import generated
+
+SMALL = generated.encoding()
+FIXTURES = Path(__file__).parent / "fixtures"
+FILES = {"tokenizer.json", "tokenizer_config.json", "tokenization_hf_tiktoken.py"}
+both_kinds = pytest.mark.parametrize("portable", [False, True])
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def make(**options):
+    tok = load(SMALL, bos_token="<|start|>", add_bos_token=True, trim_offsets=True, **options)
+    tok.add_tokens(["café", "naïve"])
+    tok.add_special_tokens({"extra_special_tokens": ["<tool>"]})
+    return tok
+
+
+@both_kinds
+def test_saving_is_deterministic_and_holds_no_call_state(tmp_path, portable):
+    names = make().save_pretrained(tmp_path / "new", portable=portable)
+    assert set(names) == {str(tmp_path / "new" / name) for name in FILES}
+    used = make(engine="compiled")
+    used(["a", "the the the"], padding=True, truncation=True, max_length=3, split_special_tokens=True)
+    used.save_pretrained(tmp_path / "used", portable=portable)
+    load(tmp_path / "new").save_pretrained(tmp_path / "again", portable=portable)
+    assert contents(tmp_path / "new") == contents(tmp_path / "used") == contents(tmp_path / "again")
+    backend = json.loads((tmp_path / "used" / "tokenizer.json").read_bytes())
+    assert backend["truncation"] is backend["padding"] is None
+
+
+def test_a_portable_folder_speaks_transformers_4(tmp_path):
+    make().save_pretrained(tmp_path, portable=True)
+    config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    assert config["tokenizer_class"] == "PreTrainedTokenizerFast"
+    assert config["additional_special_tokens"] == ["<tool>"] and "extra_special_tokens" not in config
+    assert config["model_input_names"] == ["input_ids", "attention_mask"]
+
+
+@both_kinds
+def test_an_earlier_tokenizers_files_change_nothing(tmp_path, portable):
+    (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "</s>"}')
+    (tmp_path / "added_tokens.json").write_text('{"the": 32000}')
+    load(SMALL).save_pretrained(tmp_path, portable=portable)
+    tok = AutoTokenizer.from_pretrained(tmp_path)
+    assert (tok.eos_token_id, len(tok)) == (SMALL.eot_token, SMALL.n_vocab)
+    assert tok.encode(" the") == SMALL.encode(" the")
+
+
+def test_chat_templates_and_a_prefix_are_saved(tmp_path):
+    tok = make(chat_template={"default": "A", "tools": "B"})
+    tok.save_pretrained(tmp_path / "files")
+    tok.save_pretrained(tmp_path / "inline", save_jinja_files=False)
+    assert set(contents(tmp_path / "inline")) == FILES
+    for folder in ("files", "inline"):
+        assert load(tmp_path / folder).chat_template == {"default": "A", "tools": "B"}
+    make().save_pretrained(tmp_path / "prefixed", filename_prefix="my")
+    assert {"my-tokenizer.json", "my-tokenizer_config.json"} < set(contents(tmp_path / "prefixed"))
+
+
+def test_a_file_is_not_a_folder(tmp_path):
+    (tmp_path / "notes").write_text("kept")
+    with pytest.raises(NotADirectoryError, match="is a file"):
+        make().save_pretrained(tmp_path / "notes")
+    assert contents(tmp_path) == {"notes": b"kept"}
+
+
+@contextlib.contextmanager
+def files_limited_to(size):
+    """Writes past `size` fail, as on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("room", [50, 5000], ids=["in the configuration", "in tokenizer.json"])
+def test_a_full_disk_leaves_the_earlier_save_whole(tmp_path, room):
+    load(SMALL).save_pretrained(tmp_path)
+    before, tok = contents(tmp_path), make()
+    with pytest.raises(OSError, match="File too large"), files_limited_to(room):
+        tok.save_pretrained(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """Stands in for the Hub's client, and keeps what is committed."""
+    seen = SimpleNamespace(files={}, create_repo=mock.Mock(return_value=SimpleNamespace(repo_id="me/small")))
+
+    def create_commit(self, repo_id, operations, **options):
+        seen.commit = {"repo_id": repo_id, **options}
+        seen.files = {add.path_in_repo: Path(add.path_or_fileobj).read_bytes() for add in operations}
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.create_repo", seen.create_repo)
+    monkeypatch.setattr(HfApi, "create_repo", seen.create_repo)
+    monkeypatch.setattr(HfApi, "create_commit", create_commit)
+    monkeypatch.setattr(ModelCard, "load", lambda *args, **options: ModelCard("---\ntags: []\n---\n"))
+    return seen
+
+
+@both_kinds
+def test_saving_pushes_the_finished_files_and_no_others(tmp_path, hub, portable):
+    folder = tmp_path / "small"
+    folder.mkdir()
+    (folder / "private.txt").write_text("stays here")
+    options = {"private": True, "token": "made-up"}
+    make().save_pretrained(folder, push_to_hub=True, portable=portable, commit_message="Add", **options)
+    hub.create_repo.assert_called_once_with("small", exist_ok=True, **options)
+    assert hub.files == {name: (folder / name).read_bytes() for name in FILES}
+    assert hub.commit.items() >= {"repo_id": "me/small", "commit_message": "Add", "token": "made-up"}.items()
+
+
+def test_push_to_hub_sends_a_default_folder(tmp_path, hub):
+    make().push_to_hub("small")
+    make().save_pretrained(tmp_path)
+    assert hub.files.pop("README.md")
+    assert hub.files == contents(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["default", "portable"])
+def test_folders_saved_by_version_0_1_still_open(kind):
+    folder = FIXTURES / "0.1.0" / kind
+    expected = json.loads((folder.parent / "expected.json").read_bytes())
+    auto = AutoTokenizer.from_pretrained(folder)
+    assert type(auto) is (TiktokenTokenizer if kind == "default" else PreTrainedTokenizerFast)
+    backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    for tok in (auto, load(folder, engine="compiled")):
+        assert (len(tok), tok.bos_token_id, tok.eos_token_id, tok.pad_token_id) == (563, 560, 558, 556)
+        for text, ids in expected.items():
+            assert tok.encode(text) == backend.encode(text).ids == [560, *ids]
+            assert tok.decode(ids) == text
+        assert tok(" the", return_offsets_mapping=True)["offset_mapping"] == [(0, 0), (1, 4)]
