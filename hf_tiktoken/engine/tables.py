@@ -13,6 +13,7 @@ from hf_tiktoken.engine.kernels.jit import BUILD
 from hf_tiktoken.engine.kernels.lookup import Model, build_model
 from hf_tiktoken.engine.kernels.merge import build_merges
 from hf_tiktoken.engine.kernels.split import Splitter, build_splitter
+from hf_tiktoken.engine.memory import in_one_block
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.pattern.charsets import TIKTOKEN_BUILD
 
@@ -43,9 +44,9 @@ def cached_tables(model_digest: str, read_bpe: Callable[[], Bpe | None], pattern
     """None if `read_bpe` finds a model that the engine does not cover."""
     key = repr(("tables", BUILD, TIKTOKEN_BUILD, model_digest, pattern))
     if content := cache.read(key):
-        return pickle.loads(content)
+        return in_one_block(pickle.loads(content))
     bpe = read_bpe()
     tables = bpe and build_tables(bpe, pattern)
     if bpe and len(bpe.tokens) >= MIN_TOKENS_TO_KEEP:
         cache.write(key, pickle.dumps(tables))
-    return tables
+    return tables and in_one_block(tables)

@@ -81,12 +81,12 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, n_bytes: int) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], index_type, types.intp)
     if config.BOUNDSCHECK:
-        last = builder.add(index, index.type((n_bytes - 1) * 8 // array_type.dtype.bitwidth))
+        last = builder.add(index, index.type(63 // array_type.dtype.bitwidth))
         for position in (index, last):
             cgutils.do_boundscheck(context, builder, position, array.nitems)
     return builder.bitcast(builder.gep(array.data, [index]), ir.IntType(64).as_pointer())
@@ -97,7 +97,7 @@ def load64(_: Any, array: Any, index: Any) -> Any:
     """The eight bytes from `array[index]` on, lowest first."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, 8), align=1)
+        return builder.load(_address(context, builder, signature, arguments), align=1)
 
     return types.uint64(array, index), generate
 
@@ -105,25 +105,29 @@ def load64(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store64(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, 8), align=1)
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
         return context.get_dummy_value()
 
     return types.void(array, index, types.uint64), generate
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring `array[index]` into the processor's cache."""
+def prefetch_address(_: Any, address: Any) -> Any:
+    """Start to bring memory into the processor's cache. It is only a hint, so any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 1)
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        pointer, int32 = builder.inttoptr(arguments[0], cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, int32(0), int32(3), int32(1)])
+        builder.call(function, [pointer, int32(0), int32(3), int32(1)])
         return context.get_dummy_value()
 
-    return types.void(array, index), generate
+    return types.void(types.int64), generate
+
+
+@inlined
+def prefetch(array: np.ndarray, index: int) -> None:
+    prefetch_address(np.int64(array.ctypes.data) + np.int64(index) * array.itemsize)
 
 
 @inlined

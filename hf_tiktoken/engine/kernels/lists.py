@@ -8,9 +8,10 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from hf_tiktoken.engine.kernels.jit import inlined, kernel_with_gil, u64
+from hf_tiktoken.engine.kernels.jit import inlined, kernel_with_gil, prefetch, prefetch_address, u64
 
 N_SHARED_INTS = 2**18
+AHEAD = 12
 SHARED_STARTS, SHARED_WIDTHS = 4096, 16
 
 
@@ -35,6 +36,7 @@ def _python_api(name: str, n_arguments: int) -> Any:
 _new_list, _set_item = _python_api("PyList_New", 1), _python_api("PyList_SetItem", 3)
 _new_tuple, _set_member = _python_api("PyTuple_New", 1), _python_api("PyTuple_SetItem", 3)
 _new_int, _new_reference = _python_api("PyLong_FromSsize_t", 1), _python_api("Py_NewRef", 1)
+_get_item = _python_api("PyList_GetItem", 2)
 _hide_from_collector = _python_api("PyObject_GC_UnTrack", 1)
 
 
@@ -63,13 +65,18 @@ def _fill_lists(
     rows: int, values: np.ndarray, row_starts: np.ndarray, ints: np.ndarray, spans: np.ndarray
 ) -> bool:
     """`values` has one column for ids or two for offsets. Returns False if memory ran out."""
+    # All lists are made first: that may run the garbage collector, which is quick while they are empty.
     for row in range(len(row_starts) - 1):
-        first, n = row_starts[row], row_starts[row + 1] - row_starts[row]
-        items = _new_list((n,))
+        items = _new_list((row_starts[row + 1] - row_starts[row],))
         if not items:
             return False
         _set_item((rows, row, items))
-        for index in range(n):
+    for row in range(len(row_starts) - 1):
+        first, items = row_starts[row], _get_item((rows, row))
+        for index in range(row_starts[row + 1] - first):
+            if first + index + 2 * AHEAD < len(values):
+                prefetch(ints, values[u64(first + index + 2 * AHEAD), 0])
+                prefetch_address(ints[u64(values[u64(first + index + AHEAD), 0] & N_SHARED_INTS - 1)])
             value = values[u64(first + index), 0]
             item = (
                 _span(value, values[u64(first + index), 1], ints, spans)

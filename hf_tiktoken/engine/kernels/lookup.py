@@ -12,6 +12,7 @@ from hf_tiktoken.engine.kernels import markers
 from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, prefetch, step, store64, u64
 from hf_tiktoken.engine.kernels.memo import ENTRIES, Memo, hash_bytes, new_memo, recall, remember
 from hf_tiktoken.engine.kernels.merge import Merges, MergeSpace, merge, merge_space
+from hf_tiktoken.engine.memory import in_one_block
 
 STARTS_WORD, HAS_PREFIX_SPACE = 1, 2
 
@@ -61,11 +62,8 @@ def build_model(
 
 def seeded_caches(content: np.ndarray, starts: np.ndarray, reachable: np.ndarray) -> Caches:
     n_words = ENTRY * 2 ** min(max(2 * len(reachable), 2**16).bit_length(), 20)
-    unaligned = np.zeros(n_words + BUCKET, np.uint64)
-    skip = -unaligned.ctypes.data % 64 // 8
-    caches = Caches(
-        unaligned[skip : skip + n_words], new_memo(2**17 - 1, 2**22, 2**20), np.zeros(4 * BLOCK, u64)
-    )
+    long = new_memo(n_words // 16 - 1, 2 * n_words, n_words // 2)
+    caches = in_one_block(Caches(np.zeros(n_words, u64), long, np.zeros(4 * BLOCK, u64)))
     _seed(content, starts, reachable, caches.short)
     return caches
 

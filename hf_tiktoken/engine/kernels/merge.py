@@ -109,8 +109,8 @@ def _merge_at_once(
         # At either end the look-up is made all the same and then masked, which is cheaper than a branch.
         before = find_pair(merges.ranks, ids[u64(at + max(previous, 0))], id_)
         after = find_pair(merges.ranks, id_, ids[u64(at + min(following, n - 1))])
-        prefetch(merges.merged_ids, before & -np.int64(before != ABSENT))
-        prefetch(merges.merged_ids, after & -np.int64(after != ABSENT))
+        prefetch(merges.merged_ids, before)
+        prefetch(merges.merged_ids, after)
         _set_rank(tree, n_leaves, right, ABSENT)
         _set_rank(tree, n_leaves, max(previous, 0), before)
         _set_rank(tree, n_leaves, left, after | ABSENT & -np.int64(following == n))
