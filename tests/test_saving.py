@@ -61,6 +61,14 @@ def test_an_earlier_tokenizers_files_change_nothing(tmp_path, portable):
     assert tok.encode(" the") == SMALL.encode(" the")
 
 
+def test_ids_stay_right_when_the_stock_class_saves_it_again(tmp_path):
+    make(add_prefix_space=True).save_pretrained(tmp_path / "ours", portable=True)
+    AutoTokenizer.from_pretrained(tmp_path / "ours").save_pretrained(tmp_path / "stock")
+    (tmp_path / "stock" / "config.json").write_text('{"model_type": "qwen2"}')
+    text = "the,the 2024 cafe\u0301"
+    assert AutoTokenizer.from_pretrained(tmp_path / "stock").encode(text) == [560, *SMALL.encode(" " + text)]
+
+
 def test_chat_templates_and_a_prefix_are_saved(tmp_path):
     tok = make(chat_template={"default": "A", "tools": "B"})
     tok.save_pretrained(tmp_path / "files")
