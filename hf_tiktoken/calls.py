@@ -15,12 +15,11 @@ from transformers.utils import PaddingStrategy
 from hf_tiktoken.batch.collate import pad_to_tensors
 from hf_tiktoken.batch.columns import join_rows
 from hf_tiktoken.batch.inputs import Inputs, read_inputs
-from hf_tiktoken.batch.layout import PADDING, Layout, Padding
+from hf_tiktoken.batch.layout import Layout, Padding, Truncation
 from hf_tiktoken.batch.outputs import build_batch, new_batch
 from hf_tiktoken.batch.rows import Rows, cells
 from hf_tiktoken.batch.special_text import Choice, allowed_tokens
-from hf_tiktoken.batch.template import Slot, read_template
-from hf_tiktoken.batch.windows import Truncation
+from hf_tiktoken.batch.template import PADDING, Slot, read_template
 from hf_tiktoken.engine.reference import check_runs, twin_of
 from hf_tiktoken.engine.router import Router
 from hf_tiktoken.engine.surrogates import repaired
@@ -188,7 +187,7 @@ class EngineCalls(TokenizersBackend):
                 "leaves for text. Lower stride or raise max_length."
             )
         side = _checked_side("truncation_side", self.truncation_side)
-        return Truncation(min(max_length, 2**62), stride, TruncationStrategy(strategy).value, side)
+        return Truncation(int(min(max_length, 2**62)), int(stride), strategy.value, side)
 
     def _padding(
         self, strategy: Any, max_length: Any, multiple: int | None, side: str | None

@@ -34,7 +34,9 @@ def run_row(case: Case, job: Job, repeats: int) -> dict[str, Measurement]:
             continue
         results[name] = runs[len(runs) // 2]
         cells.append(describe(name, results[name], results[OURS]))
-    print(f"| {case.name} | {job.vocabulary} | {job.corpus} | {cells[0]} | {'; '.join(cells[1:])} |", flush=True)
+    print(
+        f"| {case.name} | {job.vocabulary} | {job.corpus} | {cells[0]} | {'; '.join(cells[1:])} |", flush=True
+    )
     return results
 
 

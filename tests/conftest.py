@@ -42,7 +42,9 @@ def oracle(request):
     """oracle("cl100k_base") gives a tiktoken.Encoding built without any of our code."""
     from tests import oracles
 
-    return lambda name: oracles.gpt2() if name == "gpt2" else oracles.family(request.getfixturevalue("data"), name)
+    return lambda name: (
+        oracles.gpt2() if name == "gpt2" else oracles.family(request.getfixturevalue("data"), name)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,17 @@ from transformers import PreTrainedTokenizerFast
 from hf_tiktoken.engine.compiled import Engine
 from hf_tiktoken.engine.reference import Reference
 
-FIELDS = (
-    "ids type_ids tokens offsets word_ids sequence_ids attention_mask special_tokens_mask n_sequences".split()
-)
+FIELDS = [
+    "ids",
+    "type_ids",
+    "tokens",
+    "offsets",
+    "word_ids",
+    "sequence_ids",
+    "attention_mask",
+    "special_tokens_mask",
+    "n_sequences",
+]
 
 
 @contextlib.contextmanager

@@ -4,20 +4,39 @@ A row is a series of runs: padding, then one run for each slot of the template, 
 constant within a run is a repeat; any other is one gather.
 """
 
+import functools
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hf_tiktoken.batch import windows
 from hf_tiktoken.batch.rows import Cells
-from hf_tiktoken.batch.template import NO_SEQUENCE, Slot, Template
-from hf_tiktoken.batch.windows import Truncation, Windows, cut_windows, kept_lengths
+from hf_tiktoken.batch.template import NO_SEQUENCE, PADDING, Slot, Template
 from hf_tiktoken.engine.found import Found
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.tokens import starts_of
 
-PADDING = -2
-_BEYOND = 2**62
+
+class Truncation(NamedTuple):
+    max_length: int = windows.BEYOND
+    stride: int = 0
+    strategy: str = "longest_first"
+    side: str = "right"
+
+    def error(self, fault: int, sample: int, room: int) -> ValueError:
+        if fault == windows.STRIDE_TOO_LONG:
+            return ValueError(
+                f"stride={self.stride} must be less than the {room} tokens that a window has room for in "
+                f"example {sample}. Lower stride or raise max_length."
+            )
+        cause = (
+            "Second sequence not provided" if fault == windows.NO_SECOND else "Sequence to truncate too short"
+        )
+        return ValueError(
+            f"Truncation error: {cause}. Example {sample} cannot fit max_length={self.max_length} with "
+            f"truncation={self.strategy!r}; raise max_length or use truncation='longest_first'."
+        )
 
 
 class Padding(NamedTuple):
@@ -29,17 +48,34 @@ class Padding(NamedTuple):
 
     def width(self, longest: int) -> int:
         length = longest if self.length is None else self.length
-        return length + -length % self.multiple if self.multiple else length
+        return int(length + -length % self.multiple if self.multiple else length)
 
 
-class Runs(NamedTuple):
-    """Each has a line for each row and a column for each run."""
+_NO_TRUNCATION, _BARE = Truncation(), Template().single
+# For sequence 0, sequence 1, PADDING and NO_SEQUENCE, which index from the end.
+_BY_SEQUENCE = {
+    "attention_mask": np.array([1, 1, 0, 1]),
+    "special_tokens_mask": np.array([0, 0, 1, 1]),
+    "sequence_ids": np.array([0, 1, -1, -1]),
+}
 
-    lengths: np.ndarray
-    sources: np.ndarray
-    """Where the run starts in the tokens, which are followed by the template's slots and then the padding."""
-    sequences: np.ndarray
-    type_ids: np.ndarray
+
+class Arrangement(NamedTuple):
+    runs: np.ndarray
+    """As `windows.fill_runs` writes them, with the rows end to end."""
+    samples: np.ndarray
+    row_starts: np.ndarray
+
+
+@functools.lru_cache(maxsize=64)
+def _slot_table(template: Template, pad_type_id: int) -> np.ndarray:
+    """The runs of a single row and of a pair, filled out with empty padding to the same number."""
+    shapes = template.single, template.pair
+    table = np.full((2, 2 + max(map(len, shapes)), 3), (PADDING, pad_type_id, 0), np.int64)
+    for is_pair, slots in enumerate(shapes):
+        first = is_pair * len(template.single)
+        table[is_pair, 1 : 1 + len(slots)] = [(s.sequence, s.type_id, first + i) for i, s in enumerate(slots)]
+    return table
 
 
 @dataclass(eq=False, repr=False)
@@ -64,14 +100,14 @@ class Layout(Cells):
         return ids
 
     def n_sequences(self, row: int) -> int:
-        return 1 if self.is_pair is None else 1 + int(self.is_pair[self.windows.samples[row]])
+        return 1 if self.is_pair is None else 1 + int(self.is_pair[self.samples[row]])
 
     def overflowing(self, row: int) -> tuple[Cells, range]:
-        if self.truncation is None or self.windows.numbers[row].any():
+        sample = self.samples[row]
+        if self.truncation is None or (row and self.samples[row - 1] == sample):
             return self, range(0)
-        everything, sample = self._with_overflow, self.windows.samples[row]
-        first, stop = everything.windows.samples.searchsorted([sample, sample + 1])
-        return everything, range(first + 1, stop)
+        first, stop = self._with_overflow.samples.searchsorted([sample, sample + 1])
+        return self._with_overflow, range(first + 1, stop)
 
     @lazy
     def _with_overflow(self) -> "Layout":
@@ -82,29 +118,6 @@ class Layout(Cells):
         return self.found.row_starts if self.word_starts is None else self.found.row_starts[self.word_starts]
 
     @lazy
-    def _pairs(self) -> np.ndarray:
-        """1 for each sample that is a pair, else 0."""
-        return (
-            np.zeros(len(self._sequence_starts) - 1, np.intp)
-            if self.is_pair is None
-            else self.is_pair.astype(np.intp)
-        )
-
-    @lazy
-    def _edges(self) -> np.ndarray:
-        """Where each sample's first sequence starts, where its second starts, and where that ends."""
-        firsts = starts_of(self._pairs + 1)
-        return self._sequence_starts[np.stack([firsts[:-1], firsts[:-1] + 1, firsts[1:]], axis=1)]
-
-    @lazy
-    def windows(self) -> Windows:
-        lengths = kept = self._edges[:, 1:] - self._edges[:, :-1]
-        if self.truncation:
-            n_special = np.array([self.template.n_special(False), self.template.n_special(True)])
-            kept = kept_lengths(lengths, self._pairs, n_special[self._pairs], self.truncation)
-        return cut_windows(lengths, kept, self.truncation, self.overflow)
-
-    @lazy
     def _slots(self) -> tuple[Slot, ...]:
         return (
             *self.template.single,
@@ -113,53 +126,60 @@ class Layout(Cells):
         )
 
     @lazy
-    def _runs(self) -> Runs | None:
+    def _arrangement(self) -> Arrangement | None:
         """None where the rows are the sequences just as they were found."""
-        single, pair = self.template[:2]
-        if (
-            len(single) == 1
-            and self.is_pair is None
-            and not (self.truncation or self.padding or single[0].type_id)
-        ):
+        template, padding, cut = self.template, self.padding, self.truncation or _NO_TRUNCATION
+        starts, n_tokens, compiled = self._sequence_starts, len(self.found.ids), self.found.speedups.compiled
+        if self.is_pair is None and not padding and n_tokens <= cut.max_length and template.single == _BARE:
             return None
-        windows, slots = self.windows, self._slots
-        shapes = [list(range(len(single))), list(range(len(single), len(slots) - 1))][
-            : 1 + (self.is_pair is not None)
-        ]
-        n_runs = max(map(len, shapes)) + 2
-        numbers = np.array([[-1, *shape, *[-1] * (n_runs - 1 - len(shape))] for shape in shapes])
-        numbers = numbers[self._pairs[windows.samples]]
-        sequences = np.array([slot.sequence for slot in slots])[numbers]
-        type_ids = np.array([slot.type_id for slot in slots])[numbers]
-        lengths = (sequences == NO_SEQUENCE).astype(np.int64)
-        sources = np.where(sequences == PADDING, _BEYOND, len(self.found.ids) + numbers)
-        for sequence in range(len(shapes)):
-            here = np.nonzero(sequences == sequence)
-            rows = here[0]
-            lengths[here] = windows.lengths[rows, sequence]
-            sources[here] = self._edges[windows.samples[rows], sequence] + windows.starts[rows, sequence]
-            # The template's type ids reach only the first window of a sequence.
-            type_ids[here] = np.where(windows.numbers[rows, sequence] > 0, sequence, type_ids[here])
-        if self.padding:
-            totals = lengths.sum(axis=1)
-            width = self.padding.width(int(totals[~windows.numbers.any(axis=1)].max(initial=0)))
-            lengths[:, 0 if self.padding.side == "left" else -1] = np.maximum(width - totals, 0)
-        return Runs(lengths, sources, sequences, type_ids)
+        is_pair = np.zeros(len(starts) - 1, bool) if self.is_pair is None else self.is_pair
+        plan, strategy = np.empty((len(is_pair), 2, 4), np.int64), windows.STRATEGIES.index(cut.strategy)
+        n_special = template.n_special(False), template.n_special(True)
+        outcome = compiled(windows.fit)(starts, is_pair, n_special, *cut[:2], strategy, self.overflow, plan)
+        fault, n_rows, longest = outcome
+        if fault:
+            raise cut.error(*outcome)
+        slots = _slot_table(template, self._slots[-1].type_id)
+        runs = np.empty((4, n_rows, slots.shape[1]), np.int64)
+        samples, row_starts = np.empty(n_rows, np.int64), np.zeros(n_rows + 1, np.int64)
+        width, pad_left = (padding.width(longest), padding.side == "left") if padding else (0, False)
+        compiled(windows.fill_runs)(
+            plan,
+            is_pair,
+            slots,
+            cut.stride,
+            cut.side == "left",
+            width,
+            pad_left,
+            n_tokens,
+            runs,
+            samples,
+            row_starts,
+        )
+        return Arrangement(runs.reshape(4, -1), samples, row_starts)
 
     @lazy
-    def row_starts(self) -> np.ndarray:
-        return self._sequence_starts if self._runs is None else starts_of(self._runs.lengths.sum(axis=1))
+    def row_starts(self) -> np.ndarray:  # type: ignore[override]
+        return self._arrangement.row_starts if self._arrangement else self._sequence_starts
+
+    @lazy
+    def samples(self) -> np.ndarray:
+        """The example that each row comes from."""
+        return self._arrangement.samples if self._arrangement else np.arange(len(self.row_starts) - 1)
+
+    def _repeat(self, of_runs: np.ndarray) -> np.ndarray:
+        assert self._arrangement
+        return of_runs.repeat(self._arrangement.runs[windows.LENGTH])
 
     @lazy
     def _sources(self) -> np.ndarray:
-        assert self._runs is not None
-        lengths = self._runs.lengths.ravel()
-        sources = np.repeat(self._runs.sources.ravel() - starts_of(lengths)[:-1], lengths)
+        assert self._arrangement
+        sources = self._repeat(self._arrangement.runs[windows.SHIFT])
         sources += np.arange(len(sources))
         return sources
 
     def _gather(self, of_tokens: np.ndarray, of_slots: Any, dtype: Any = None) -> np.ndarray:
-        if self._runs is None:
+        if self._arrangement is None:
             return of_tokens if dtype is None else of_tokens.astype(dtype)
         appendix = np.empty((len(self._slots), *of_tokens.shape[1:]), of_tokens.dtype)
         appendix[:] = of_slots
@@ -170,24 +190,19 @@ class Layout(Cells):
     def column(self, name: str, dtype: Any = None) -> np.ndarray:
         """With a `dtype`, the array is the caller's own."""
         if name == "ids":
-            return self._gather(self.found.ids, self._runs and [slot.id for slot in self._slots], dtype)
+            return self._gather(self.found.ids, [slot.id for slot in self._slots], dtype)
         if name == "tokens":
             return self._gather(self.found.spellings, [slot.token for slot in self._slots])
         if name == "word_ids":
             return self._gather(self._word_ids(), -1, dtype)
         if name == "offsets":
             return self._offsets() if dtype is None else self._offsets().astype(dtype)
-        if self._runs is None:
+        if self._arrangement is None:
             return np.full(len(self.found.ids), name == "attention_mask", dtype or np.int8)
-        sequences = self._runs.sequences
-        of_runs = {
-            "attention_mask": sequences != PADDING,
-            "special_tokens_mask": sequences < 0,
-            "sequence_ids": np.maximum(sequences, NO_SEQUENCE),
-            "type_ids": self._runs.type_ids,
-        }[name]
-        dtype = dtype or (np.int64 if name == "type_ids" else np.int8)
-        return np.repeat(of_runs.astype(dtype).ravel(), self._runs.lengths.ravel())
+        if name == "type_ids":
+            return self._repeat(self._arrangement.runs[windows.TYPE_ID])
+        sequences = self._arrangement.runs[windows.SEQUENCE]
+        return self._repeat(_BY_SEQUENCE[name].take(sequences).astype(dtype or np.int8, copy=False))
 
     def _word_ids(self) -> np.ndarray:
         if self.word_starts is None:
@@ -207,7 +222,11 @@ class Layout(Cells):
         (starts, ends), (leading, trailing) = offsets.T, self._gather(self.found.margins, 0).T
         if self.template.keep_prefix_space:
             first = starts == 0
-            run_starts = self.row_starts if self._runs is None else starts_of(self._runs.lengths.ravel())
+            run_starts = (
+                self.row_starts
+                if self._arrangement is None
+                else starts_of(self._arrangement.runs[windows.LENGTH])
+            )
             first[run_starts[run_starts < len(first)]] = True
             leading = np.where(first & (leading == 1), 0, leading)
         starts = np.minimum(starts + leading, ends)

@@ -32,8 +32,8 @@ def _as_lists(layout: Layout, name: str, lengths: list[int]) -> list[list[Any]]:
     if name == "attention_mask" and not layout.padding:
         return [[1] * length for length in lengths]
     values = layout.column(name)
-    if layout.found.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
-        return layout.found.as_lists(values, layout.row_starts)
+    if layout.found.speedups.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
+        return layout.found.speedups.as_lists(values, layout.row_starts)
     return split_rows(as_tuples(values) if name == "offsets" else values, layout.row_starts)
 
 
@@ -49,7 +49,7 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
         if key == "length":
             data[key] = lengths
         elif key == "overflow_to_sample_mapping":
-            data[key] = layout.windows.samples.tolist()
+            data[key] = layout.samples.tolist()
         elif direct:
             values = layout.column(COLUMNS[key], np.int64)
             data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
@@ -58,7 +58,8 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
             data[key] = rows[0] if unwrap else rows
     n_sequences = layout.n_sequences(0) if lengths else None
     batch = new_batch(data, Rows(layout, len(lengths)), n_sequences)
-    return batch.convert_to_tensors(tensor_type) if tensor_type else batch
+    is_done = tensor_type is None or (direct and data.keys() <= COLUMNS.keys())
+    return batch if is_done else batch.convert_to_tensors(tensor_type)
 
 
 def new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:

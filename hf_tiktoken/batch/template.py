@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 
 from hf_tiktoken.convert.components import steps
 
-NO_SEQUENCE = -1
+NO_SEQUENCE, PADDING = -1, -2
 
 
 class Slot(NamedTuple):

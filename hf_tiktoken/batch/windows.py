@@ -1,91 +1,121 @@
-"""Truncation: which tokens of each sequence go in which row. The rules are those of `tokenizers`."""
+"""Which tokens go in which row, by the rules of `tokenizers`.
 
-from typing import NamedTuple
+These two loops run as plain Python until the engine has started, and compiled after that. So they allocate
+nothing, call nothing of ours, and report errors as numbers.
+"""
 
 import numpy as np
 
+from hf_tiktoken.batch.template import NO_SEQUENCE
 
-class Truncation(NamedTuple):
-    max_length: int
-    stride: int
-    strategy: str
-    side: str
+STRATEGIES = ("only_first", "only_second", "longest_first")
+ONLY_SECOND, LONGEST_FIRST = 1, 2
+FITS, TOO_SHORT, NO_SECOND, STRIDE_TOO_LONG = range(4)
+BEYOND = 2**62
 
-
-class Windows(NamedTuple):
-    """One entry for each row. The last three have a column for each sequence of a pair."""
-
-    samples: np.ndarray
-    numbers: np.ndarray
-    """0 for a sequence's first window, and so on."""
-    starts: np.ndarray
-    lengths: np.ndarray
+# What `fit` records of each sequence, and `fill_runs` of each run.
+START, SIZE, KEPT, N_WINDOWS = range(4)
+LENGTH, SHIFT, SEQUENCE, TYPE_ID = range(4)
 
 
-def kept_lengths(
-    lengths: np.ndarray, is_pair: np.ndarray, n_special: np.ndarray | int, truncation: Truncation
-) -> np.ndarray:
-    """How long a window of each sequence is."""
-    totals = lengths[:, 0] + lengths[:, 1]
-    # A limit below the number of special tokens is ignored.
-    budgets = np.where(n_special > truncation.max_length, totals, truncation.max_length - n_special)
-    excess = totals - budgets
-    over = excess > 0
-    if not over.any():
-        return lengths
-    if truncation.strategy == "longest_first":
-        shorter = np.minimum(lengths.min(axis=1), budgets // 2)
-        first = np.where(lengths[:, 0] > lengths[:, 1], budgets - shorter, shorter)
-        kept = np.minimum(np.stack([first, budgets - first], axis=1), lengths)
-    else:
-        target = int(truncation.strategy == "only_second")
-        kept = lengths * (budgets > 0)[:, None]
-        kept[:, target] = np.maximum(kept[:, target] - excess, 0)
-        if (impossible := over & (budgets > 0) & (kept[:, target] == 0)).any():
-            sample = impossible.argmax()
-            cause = (
-                "Sequence to truncate too short"
-                if is_pair[sample] or not target
-                else "Second sequence not provided"
+def fit(
+    sequence_starts: np.ndarray,
+    is_pair: np.ndarray,
+    n_special: tuple[int, int],
+    max_length: int,
+    stride: int,
+    strategy: int,
+    overflow: bool,
+    plan: np.ndarray,
+) -> tuple[int, int, int]:
+    """Fill `plan[sample, sequence]`. Returns FITS, the rows and the longest first row; or a fault and its sample."""
+    sequence = n_rows = longest = 0
+    for sample in range(len(is_pair)):
+        pair = int(is_pair[sample])
+        start, middle = int(sequence_starts[sequence]), int(sequence_starts[sequence + 1])
+        sequence += 1 + pair
+        sizes = kept = (middle - start, int(sequence_starts[sequence]) - middle)
+        budget = max_length - n_special[pair]
+        # A limit below the number of special tokens is ignored.
+        if 0 <= budget < sizes[0] + sizes[1]:
+            if strategy == LONGEST_FIRST or budget == 0:
+                shorter = min(sizes[0], sizes[1], budget // 2)
+                kept = (budget - shorter, shorter) if sizes[0] > sizes[1] else (shorter, budget - shorter)
+            else:
+                kept = (
+                    (sizes[0], budget - sizes[0])
+                    if strategy == ONLY_SECOND
+                    else (budget - sizes[1], sizes[1])
+                )
+                if kept[strategy] <= 0:
+                    return NO_SECOND if strategy == ONLY_SECOND and not pair else TOO_SHORT, sample, 0
+        rows = 1
+        for side in range(2):
+            size, room, n_windows = sizes[side], kept[side], 1
+            if 0 < room <= stride and room < size:
+                return STRIDE_TOO_LONG, sample, room
+            if overflow and room < size:
+                # With no room at all, the first window is empty and the second holds the whole sequence.
+                n_windows = 1 - (room - size) // (room - stride) if room else 2
+            entry = plan[sample, side]
+            entry[START], entry[SIZE], entry[KEPT], entry[N_WINDOWS] = (
+                middle if side else start,
+                size,
+                room,
+                n_windows,
             )
-            raise ValueError(
-                f"Truncation error: {cause}. Example {sample} cannot fit max_length={truncation.max_length} with "
-                f"truncation={truncation.strategy!r}; raise max_length or use truncation='longest_first'."
-            )
-    kept = np.where(over[:, None], kept, lengths)
-    if truncation.stride and (stuck := (kept < lengths) & (kept > 0) & (kept <= truncation.stride)).any():
-        raise ValueError(
-            f"stride={truncation.stride} must be less than the {kept[stuck][0]} tokens that a window has room for "
-            f"in example {stuck.any(axis=1).argmax()}. Lower stride or raise max_length."
-        )
-    return kept
+            rows *= n_windows
+        n_rows, longest = n_rows + rows, max(longest, kept[0] + kept[1] + n_special[pair])
+    return FITS, n_rows, longest
 
 
-def cut_windows(
-    lengths: np.ndarray, kept: np.ndarray, truncation: Truncation | None, overflow: bool
-) -> Windows:
-    samples, numbers = np.arange(len(lengths)), np.zeros_like(lengths)
-    if truncation is None or kept is lengths:
-        return Windows(samples, numbers, numbers, lengths)
-    starts, sizes = numbers, kept
-    if overflow:
-        # With no room at all, the first window is empty and the second holds the whole sequence.
-        steps = np.where(kept == 0, lengths, kept - truncation.stride).clip(min=1)
-        samples, numbers = _combine(1 - (kept - lengths) // steps)
-        lengths, kept = lengths[samples], kept[samples]
-        starts = np.where(kept == 0, 0, numbers * steps[samples])
-        sizes = np.where(kept == 0, numbers * lengths, np.minimum(kept, lengths - starts))
-    if truncation.side == "left":
-        starts = lengths - starts - sizes
-    return Windows(samples, numbers, starts, sizes)
+def fill_runs(
+    plan: np.ndarray,
+    is_pair: np.ndarray,
+    slots: np.ndarray,
+    stride: int,
+    truncate_left: bool,
+    width: int,
+    pad_left: bool,
+    n_tokens: int,
+    runs: np.ndarray,
+    samples: np.ndarray,
+    row_starts: np.ndarray,
+) -> None:
+    """Fill `runs[:, row]`: padding, a run for each of `slots[is_pair]` (sequence, type id, number), padding.
 
-
-def _combine(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every window of the first sequence with every one of the second: (0, 0), (1, 0), (1, 1) ... (0, 1) ..."""
-    totals = counts.prod(axis=1)
-    samples = np.repeat(np.arange(len(counts)), totals)
-    places = np.arange(len(samples)) - (totals.cumsum() - totals)[samples]
-    seconds, totals = counts[samples, 1], totals[samples]
-    # That is the natural order with its entries 1 to seconds - 1 moved to the end.
-    natural = np.where(places == 0, 0, (places + seconds - 2) % np.maximum(totals - 1, 1) + 1)
-    return samples, np.stack(np.divmod(natural, seconds), axis=1)
+    A cell's position plus its run's SHIFT is its place in the tokens, which are followed by the slots.
+    """
+    row = position = 0
+    n_runs = slots.shape[1]
+    for sample in range(len(plan)):
+        shape, seconds = slots[int(is_pair[sample])], int(plan[sample, 1, N_WINDOWS])
+        n_rows = int(plan[sample, 0, N_WINDOWS]) * seconds
+        for place in range(n_rows):
+            # Windows pair up as (0, 0), (1, 0), (1, 1) ... and last (0, 1), (0, 2) ...
+            numbers = divmod((place + seconds - 2) % (n_rows - 1) + 1 if place else 0, seconds)
+            total = 0
+            for run in range(n_runs):
+                sequence, type_id = int(shape[run, 0]), int(shape[run, 1])
+                length, source = (
+                    (1, n_tokens + int(shape[run, 2])) if sequence == NO_SEQUENCE else (0, BEYOND)
+                )
+                if sequence > NO_SEQUENCE:
+                    entry, number = plan[sample, sequence], numbers[sequence]
+                    size, room = int(entry[SIZE]), int(entry[KEPT])
+                    skipped = number * (room - stride) if room else 0
+                    length = min(room, size - skipped) if room else number * size
+                    source = int(entry[START]) + (size - skipped - length if truncate_left else skipped)
+                    # The template's type id reaches only a sequence's first window.
+                    type_id = sequence if number else type_id
+                runs[LENGTH, row, run], runs[SHIFT, row, run] = length, source - position - total
+                runs[SEQUENCE, row, run], runs[TYPE_ID, row, run] = sequence, type_id
+                total += length
+            padding = max(width - total, 0)
+            runs[LENGTH, row, 0 if pad_left else n_runs - 1] = padding
+            if pad_left:
+                for run in range(n_runs):
+                    runs[SHIFT, row, run] -= padding
+            position += total + padding
+            samples[row], row_starts[row + 1] = sample, position
+            row += 1

@@ -1,7 +1,7 @@
 """The compiled path: texts to flat ids, and ids back to texts. Import and build it under `START_LOCK`."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ from hf_tiktoken.engine.chunks import (
     is_one_chunk,
 )
 from hf_tiktoken.engine.definition import AddedToken, pack
-from hf_tiktoken.engine.found import Found, margins_of
+from hf_tiktoken.engine.found import Found, Speedups, margins_of
 from hf_tiktoken.engine.kernels import from_ids, lookup, markers
 from hf_tiktoken.engine.kernels.encode import SLACK, Buffers, Rules, encode_chunk, new_buffers
-from hf_tiktoken.engine.kernels.jit import without_dispatch
+from hf_tiktoken.engine.kernels.jit import kernel, without_dispatch
 from hf_tiktoken.engine.kernels.lists import as_lists
 from hf_tiktoken.engine.parallel import Encoded, encode_in_parallel
 from hf_tiktoken.engine.tables import Tables
@@ -30,6 +30,7 @@ MAX_UNBROKEN_BYTES = 2**28
 BUFFER_BYTES = 5 * CHUNK_CHARACTERS
 MAX_RULE_SETS = 8
 MANY_ROWS = CHUNK_CHARACTERS // 32
+_SPEEDUPS = Speedups(cache(kernel), as_lists)
 _ROW_END = bytes([markers.ROW_END])
 _NUL_TO_ROW_END = bytes.maketrans(b"\0", _ROW_END)
 
@@ -59,7 +60,7 @@ class Engine:
         else:
             chunks, room = divide(texts, self._cutter), 2 * estimated_characters(texts)
             ids, flags, row_starts = encode_in_parallel(partial(self._encode_chunk, rules), chunks, room)
-        return Found(ids, row_starts, partial(self._compute, ids, flags, row_starts), as_lists)
+        return Found(ids, row_starts, partial(self._compute, ids, flags, row_starts), _SPEEDUPS)
 
     def decode(self, ids: np.ndarray, row_starts: np.ndarray, skip_special_tokens: bool) -> list[str]:
         """`ids` are uint32. Unknown ones are dropped and broken characters replaced, as the backend does."""

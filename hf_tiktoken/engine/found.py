@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ def margins_of(spellings: Sequence[str]) -> np.ndarray:
     return np.array(pairs, np.int32).reshape(-1, 2)
 
 
+class Speedups(NamedTuple):
+    """What the engine can do for the layers above, once it has been started."""
+
+    compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda loop: loop
+    as_lists: Callable[[np.ndarray, np.ndarray], list[list[Any]]] | None = None
+    """From ids or offsets, and row starts."""
+
+
+NO_SPEEDUPS = Speedups()
+
+
 class Found:
     """`offsets`, `word_ids`, `spellings` (objects) and `margins` are arrays with an entry for each id."""
 
@@ -32,11 +43,9 @@ class Found:
         ids: np.ndarray,
         row_starts: np.ndarray,
         compute: Callable[[str], np.ndarray],
-        as_lists: Callable[[np.ndarray, np.ndarray], list[list[Any]]] | None = None,
+        speedups: Speedups = NO_SPEEDUPS,
     ) -> None:
-        self.ids, self.row_starts, self._compute = ids, row_starts, compute
-        self.as_lists = as_lists
-        """The engine's quicker way from ids or offsets, and row starts, to lists, if it has been started."""
+        self.ids, self.row_starts, self._compute, self.speedups = ids, row_starts, compute, speedups
 
     offsets = lazy(lambda self: self._compute("offsets"))
     word_ids = lazy(lambda self: self._compute("word_ids"))
@@ -77,14 +86,14 @@ def spliced(most: Found, rows: Sequence[int], others: Found) -> Found:
     def compute(name: str) -> np.ndarray:
         return np.insert(getattr(most, name), places, getattr(others, name), axis=0)
 
-    return Found(compute("ids"), starts_of(lengths), compute, most.as_lists)
+    return Found(compute("ids"), starts_of(lengths), compute, most.speedups)
 
 
 def with_offsets(found: Found, offsets: Callable[[], np.ndarray]) -> Found:
     def compute(name: str) -> np.ndarray:
         return offsets() if name == "offsets" else getattr(found, name)
 
-    return Found(found.ids, found.row_starts, compute, found.as_lists)
+    return Found(found.ids, found.row_starts, compute, found.speedups)
 
 
 def realigned(found: Found, rows: Sequence[int], aligned: Callable[[], Found]) -> Found:

@@ -22,7 +22,7 @@ u64 = np.uint64
 GOLDEN = u64(0x9E3779B97F4A7C15)
 _SOURCES = [
     path
-    for part in ("engine", "pattern", "convert")
+    for part in ("batch", "engine", "pattern", "convert")
     for path in (Path(__file__).parents[2] / part).rglob("*.py")
 ]
 BUILD = (
