@@ -14,7 +14,7 @@ CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def _path(key: str) -> Path:
     folder = os.environ.get("HF_TIKTOKEN_CACHE_DIR") or platformdirs.user_cache_dir("hf_tiktoken")
-    return Path(folder, hashlib.sha256(key.encode()).hexdigest()[:32])
+    return Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest()[:32])
 
 
 def _checksum(key: str, content: bytes) -> bytes:

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
+import tiktoken
 from tokenizers import AddedToken, Tokenizer, normalizers
 from tokenizers.models import BPE
 
@@ -48,8 +50,9 @@ def build_backend(vocabulary: Vocabulary, added_tokens: Iterable[AddedToken] = (
     if exposed := _special_token_that_is_a_piece(backend, vocabulary):
         if len(merges) < sum(len(token) > 1 for token in vocabulary.ranks):
             raise ValueError(
-                f"Special token {exposed!r} is also one piece of the pattern, and {vocabulary.name} has tokens "
-                "that no merge reaches; a BPE model cannot be exact with both. Rename it, for example to <|name|>."
+                f"Special token {exposed!r} is also one piece of the pattern, and {vocabulary.name} has "
+                "tokens that no merge reaches; a BPE model cannot be exact with both. "
+                "Rename it, for example to <|name|>."
             )
         backend.model.ignore_merges = False
     flagged = {token.content: token for token in added_tokens}
@@ -65,24 +68,25 @@ def _names_by_id(vocabulary: Vocabulary) -> list[str]:
     for name, id_ in vocabulary.special_tokens.items():
         if unspell(name) in vocabulary.ranks:
             raise ValueError(
-                f"Special token {name!r} collides with an ordinary token of {vocabulary.name} that is written "
-                "the same way. Rename it, for example to <|name|>."
+                f"Special token {name!r} collides with an ordinary token of {vocabulary.name} that is "
+                "written the same way. Rename it, for example to <|name|>."
             )
         names[id_] = name
     padding = pad_token(vocabulary)
     for id_ in set(range(vocabulary.n_vocab)).difference(names):
-        names[id_] = padding if padding == PADDING.format(id_) else UNASSIGNED.format(id_)  # type: ignore[assignment]
+        names[id_] = padding if padding == PADDING.format(id_) else UNASSIGNED.format(id_)
     return [names[id_] for id_ in range(len(names))]
 
 
 def _special_token_that_is_a_piece(backend: Tokenizer, vocabulary: Vocabulary) -> str | None:
-    # Under the families' patterns, whatever is a piece anywhere is one at the end of a text.
     known = vocabulary.pattern in dialect.CONVENTIONAL
-    followers = ("",) if known else compile_pattern(vocabulary.pattern).examples
     split = backend.pre_tokenizer.pre_tokenize_str
     for name in vocabulary.special_tokens:
         text = (unspell(name) or b"").decode(errors="ignore")
-        if text and any(split(text + follower)[0][0] == name for follower in followers):
+        if not text or spell(text.encode()) != name:
+            continue
+        # Under the families' patterns, whatever is a piece anywhere is one at the end of a text.
+        if split(text)[0][0] == name if known else compile_pattern(vocabulary.pattern).can_match(text):
             return name
     return None
 
@@ -96,7 +100,7 @@ def read_backend(backend: Tokenizer, name: str = "tokenizer") -> Vocabulary:
             "that tiktoken reads the same way."
         )
     added = {token.content: id_ for id_, token in backend.get_added_tokens_decoder().items()}
-    merged = _merged_spellings(backend) if added else set()
+    merged = {left + right for left, right in _merges(backend)} if added else set()
     ranks = {}
     for spelling, id_ in backend.get_vocab(with_added_tokens=False).items():
         token = unspell(spelling)
@@ -113,5 +117,24 @@ def read_backend(backend: Tokenizer, name: str = "tokenizer") -> Vocabulary:
     return Vocabulary(name, ranks, original.get(splitting.pattern, splitting.pattern), specials, nfc=nfc)
 
 
-def _merged_spellings(backend: Tokenizer) -> set[str]:
-    return {left + right for left, right in json.loads(backend.model.__getstate__())["merges"]}
+def to_encoding(backend: Tokenizer, name: str) -> tiktoken.Encoding:
+    """Refuses a backend whose merges tiktoken, which has only the ids to go by, would not follow."""
+    vocabulary = read_backend(backend, name)
+    ids = backend.get_vocab(with_added_tokens=False)
+    merges = [(ids[left], ids[right], ids[left + right]) for left, right in _merges(backend)]
+    needed = derive_merges(vocabulary.ranks).tolist()
+    all_reachable = len(needed) == sum(len(token) > 1 for token in vocabulary.ranks)
+    if not (
+        all(first[2] <= second[2] for first, second in pairwise(merges))
+        and set(merges).issuperset(map(tuple, needed))
+        and (all_reachable or backend.model.ignore_merges)
+    ):
+        raise ValueError(
+            "This tokenizer has no tiktoken form: tiktoken merges in the order of the ids, and this "
+            "tokenizer's merges differ from that order. Encode with the tokenizer itself."
+        )
+    return vocabulary.to_tiktoken()
+
+
+def _merges(backend: Tokenizer) -> list[list[str]]:
+    return json.loads(backend.model.__getstate__())["merges"]

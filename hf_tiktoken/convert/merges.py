@@ -1,8 +1,8 @@
 """Derives the merges that make a BPE model agree with tiktoken, which stores only ranks.
 
-tiktoken joins whichever neighbours spell the lowest-ranked token. Wherever it forms a token, nothing has crossed
-that token's edges, so its bytes were merged just as they would be on their own. The last step of that is
-the only merge the token needs. A token whose bytes do not end in two parts is unreachable and gets none.
+tiktoken joins whichever neighbours spell the lowest-ranked token. Wherever it forms a token, nothing has
+crossed that token's edges, so its bytes were merged just as they would be on their own. The last step of that
+is the only merge the token needs. A token whose bytes do not end in two parts is unreachable and gets none.
 """
 
 import numpy as np

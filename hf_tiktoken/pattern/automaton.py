@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hf_tiktoken.pattern import charsets
+from hf_tiktoken.pattern.rewrites import refuse_rewritten
 from hf_tiktoken.pattern.syntax import Atom, End, Group, Look, Node, Repeat, can_be_empty, parse, refuse
 
 MAX_ATOMS = 128
@@ -32,6 +33,15 @@ class Automaton:
     """[state, class] is the state after that character, or DEAD."""
     accepts: np.ndarray
     """[state, class] says that the best match so far ends just before that character."""
+
+    def can_match(self, text: str) -> bool:
+        """False if `text` is never one whole piece, whatever follows it."""
+        state = START
+        for character in text:
+            state = self.successor[state, self.classes[ord(character)]]
+            if state == DEAD:
+                return False
+        return bool(self.accepts[state].any())
 
     def safe_cuts(self) -> np.ndarray:
         """[a, b] says that cutting any text between characters of classes a and b changes no piece."""
@@ -168,6 +178,7 @@ def compile_pattern(pattern: str) -> Automaton:
     classes, examples, members = _classify(list(dict.fromkeys(_atoms(tree))))
     program = _Program(members, frozenset(range(len(examples))))
     states: list[tuple[int, ...]] = [(program.emit(tree, MATCH),)]
+    refuse_rewritten(tree, members)
     numbers = {states[START]: START, (): DEAD}
     successor, accepts = [], []
     for state in states:

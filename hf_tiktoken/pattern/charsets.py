@@ -1,4 +1,4 @@
-"""Which characters an atom matches. The regex libraries are asked, so that Unicode versions cannot disagree."""
+"""Which characters an atom matches. The regex libraries are asked, since their Unicode versions differ."""
 
 import functools
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Rewrites a tiktoken pattern so that tiktoken and Oniguruma, the regex library of `tokenizers`, read it alike."""
+"""Rewrites a pattern so that tiktoken and Oniguruma, the regex library of `tokenizers`, read it alike."""
 
 import numpy as np
 

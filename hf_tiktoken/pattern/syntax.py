@@ -1,4 +1,4 @@
-"""Parses split patterns, as tiktoken reads them, into a tree. What has no exact equivalent is refused by name."""
+"""Parses split patterns, as tiktoken reads them, and refuses by name what has no exact equivalent."""
 
 import re
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ Node = Atom | End | Look | Repeat | Group
 _ESCAPE = re.compile(
     r"\\(?:[pPxuU]\{[^}]*\}|[pP][A-Z]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[sSdDwWrntfva]|[^\w<>]|_)"
 )
-_QUANTIFIER = re.compile(r"(?:([*+?])|\{(\d{1,9})(,(\d{0,9}))?\})([?+]?)")
+_QUANTIFIER = re.compile(r"(?:([*+?])|\{(\d{1,9})(,(\d{0,9}))?\})([?+]?)", re.ASCII)
 _OPENING = re.compile(r"\((?:\?(?:P?<\w+>|[=!>]|[is]*:))?(?!\?)")
 _CLASS_OPENING = re.compile(r"\[\^?\]?")
 _BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}

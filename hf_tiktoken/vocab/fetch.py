@@ -9,11 +9,13 @@ from pathlib import Path
 
 from hf_tiktoken.files import replacing
 from hf_tiktoken.vocab.families import R50K, RankFile, recognise
-from hf_tiktoken.vocab.rank_file import MAX_FILE_BYTES, parse_rank_file, read_rank_file
+from hf_tiktoken.vocab.rank_file import parse_rank_file, read_rank_file
 from hf_tiktoken.vocab.spelling import decoded
 
 VOCAB_DIR = "HF_TIKTOKEN_VOCAB_DIR"
 TIMEOUT_SECONDS = 5
+MAX_BYTES_A_LINE = 40
+"""On average. No family's file has half as many."""
 GPT2_REPOSITORY = "openai-community/gpt2"
 GPT2_URL = "https://openaipublic.blob.core.windows.net/gpt-2/encodings/main/encoder.json"
 GPT2_SHA256 = "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783"
@@ -44,11 +46,10 @@ def _from_vocab_dir(file: RankFile) -> Ranks | None:
 
 def _could_be(path: Path, file: RankFile) -> bool:
     """Counting lines is much quicker than parsing every file in the folder."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        return False
     if path.suffix.lower() == ".json":
         return "tekken" in path.name.lower() and file.name == "tekken.json"
-    return len(path.read_bytes().split()) == 2 * file.n_ranks
+    small = path.stat().st_size < MAX_BYTES_A_LINE * file.n_ranks
+    return small and len(path.read_bytes().split()) == 2 * file.n_ranks
 
 
 def _ranks_if_same(path: Path, file: RankFile) -> Ranks | None:
@@ -119,7 +120,8 @@ def _download_url(file: RankFile) -> Ranks:
     import requests
 
     response = requests.get(file.origin, timeout=TIMEOUT_SECONDS)
-    response.raise_for_status()
+    if not response.ok:
+        raise ValueError(f"the server answered {response.status_code}")
     if hashlib.sha256(response.content).hexdigest() != file.sha256:
         raise ValueError("it fails its hash check")
     if path := _tiktoken_cache_path(file.origin):

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import json
+import re
 from binascii import a2b_base64
 from dataclasses import replace
 from pathlib import Path
@@ -60,10 +61,10 @@ def _refuse_other_formats(content: bytes, name: str) -> None:
 def _parse_lines(content: bytes, name: str) -> dict[bytes, int]:
     ranks: dict[bytes, int] = {}
     taken = bytearray(MAX_ID + 1)
-    for number, line in enumerate(content.splitlines(), 1):
-        fields = line.split()
-        if not fields:
-            continue
+    # A list of all the lines, or of all a line's fields, could take many times the file's size.
+    for found in re.finditer(rb"\S[^\r\n]*", content):
+        line = found[0]
+        fields = line.split(None, 2)
         try:
             if len(fields) != 2 or not fields[1].isdigit():
                 raise ValueError("expected a base64 token, a space and a rank")
@@ -80,6 +81,8 @@ def _parse_lines(content: bytes, name: str) -> dict[bytes, int]:
             if taken[rank]:
                 raise ValueError(f"rank {rank} is repeated")
         except ValueError as error:
+            feeds, returns, both = (content.count(end, 0, found.start()) for end in (b"\n", b"\r", b"\r\n"))
+            number = feeds + returns - both + 1
             raise ValueError(f"{name}, line {number}: {error}. Found {line[:60]!r}.") from None
         ranks[token] = rank
         taken[rank] = True
@@ -92,13 +95,19 @@ def _parse_tekken(content: bytes, name: str) -> tuple[dict[bytes, int], Family]:
         document = json.loads(content)
         config = document["config"]
         n_special, size = config["default_num_special_tokens"], config["default_vocab_size"]
+        if not isinstance(config["pattern"], str):
+            raise ValueError("its pattern is not text")
         if not 0 <= n_special < size <= MAX_ID + 1:
             raise ValueError(f"its sizes must lie between 0 and {MAX_ID + 1:,}")
         entries = document["vocab"][: size - n_special]
         ranks = {a2b_base64(e["token_bytes"], strict_mode=True): e["rank"] + n_special for e in entries}
+        if not all(isinstance(rank, int) for rank in ranks.values()):
+            raise ValueError("a rank is not a whole number")
         if len(set(ranks.values())) < len(entries):
             raise ValueError("a token or a rank is repeated")
         named = {entry["token_str"]: entry["rank"] for entry in document.get("special_tokens") or ()}
+        if not all(isinstance(id_, int) and 0 <= id_ < n_special for id_ in named.values()):
+            raise ValueError(f"a special token's rank is not below {n_special:,}")
         special_tokens = families.fill_reserved(
             named or families.TEKKEN_NAMES, families.TEKKEN_RESERVED, range(n_special)
         )

@@ -31,7 +31,8 @@ def _assemble(
         if pattern is None:
             raise ValueError(
                 f"{name} is not a known vocabulary, and a rank file does not say how text is split. "
-                f"Give its pattern= or family= (--pattern or --family); the families are {', '.join(FAMILIES)}."
+                f"Give its pattern= or family= (--pattern or --family); "
+                f"the families are {', '.join(FAMILIES)}."
             )
         family = replace(FAMILIES["gpt2"], special_tokens={})
     specials = dict(family.special_tokens if special_tokens is None else special_tokens)
@@ -111,7 +112,7 @@ def _configured_ids(folder: Path) -> dict[str, int]:
 
 
 def identify(source: Source) -> tuple[str, str]:
-    """What `source` is ("saved", "rank folder", "rank file" or "encoding"), and its file's or encoding's name."""
+    """The kind ("saved", "rank folder", "rank file" or "encoding"), and the file's or encoding's name."""
     path = Path(source)
     if os.path.isdir(path):
         if (path / "tokenizer.json").is_file():
@@ -154,8 +155,11 @@ def find_vocabulary(
 def _encoding_called(name: str) -> str | None:
     if name.lower() in FAMILIES or name in tiktoken.list_encoding_names():
         return name
+    # tiktoken knows models by prefix, and would take a missing gpt-4-mine.tiktoken for one.
+    if "/" in name or pick_rank_file([name], name):
+        return None
     try:
-        return None if "/" in name else encoding_name_for_model(name)
+        return encoding_name_for_model(name)
     except ValueError:
         return None
 

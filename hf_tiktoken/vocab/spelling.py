@@ -1,4 +1,4 @@
-"""The byte-level alphabet, in which GPT-2's files and `tokenizers` write each byte as a printable character."""
+"""The alphabet in which GPT-2's files and `tokenizers` write each byte as a printable character."""
 
 import codecs
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ _BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
 
 def spell(token: bytes) -> str:
-    return codecs.charmap_decode(token, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(token, "strict", ALPHABET)[0]
 
 
 def unspell(spelling: str) -> bytes | None:

@@ -1,0 +1,158 @@
+"""Where a family's file comes from. Every download here is from the test's own loopback server."""
+
+import hashlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from huggingface_hub import hf_hub_download
+from tiktoken.load import read_file_cached
+
+from hf_tiktoken.vocab import FAMILIES, fetch
+from hf_tiktoken.vocab.families import R50K, RankFile
+from hf_tiktoken.vocab.fetch import fetch_ranks
+from tests import generated
+
+RANKS = generated.ranks(1)
+CONTENT = generated.rank_file(RANKS)
+COMMIT = "a" * 40
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        path = self.path.partition("?")[0]
+        self.server.requests.append(path)
+        self.body = self.server.files.get(path, b"")
+        self.send_response(200 if self.body else 404)
+        self.send_header("Content-Length", str(len(self.body)))
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("ETag", hashlib.sha256(self.body).hexdigest())
+        if not self.body:
+            self.send_header("X-Error-Code", "EntryNotFound")
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.requests, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def refusing_url():
+    """A port that is ours, and that accepts no connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def nothing_on_disk(tmp_path, monkeypatch, oracle):
+    oracle("gpt2")
+    monkeypatch.delenv("HF_TIKTOKEN_VOCAB_DIR", raising=False)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", os.environ.get("no_proxy", "") + ",127.0.0.1")
+
+
+def served_at(url):
+    return RankFile("small.tiktoken", len(RANKS), hashlib.sha256(CONTENT).hexdigest(), f"{url}/small")
+
+
+def test_a_download_goes_to_tiktokens_cache(server, tmp_path):
+    server.files["/small"], file = CONTENT, served_at(server.url)
+    assert fetch_ranks(file) == fetch_ranks(file) == RANKS
+    assert read_file_cached(file.origin, file.sha256) == CONTENT
+    assert len(server.requests) == 1
+    (entry,) = (tmp_path / "cache").iterdir()
+    entry.write_bytes(CONTENT[:-9])
+    assert fetch_ranks(file) == RANKS
+    assert entry.read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(("body", "cause"), [(CONTENT[:-9], "hash check"), (b"", "404")], ids=["cut", "gone"])
+def test_a_bad_download_is_named_and_not_kept(server, tmp_path, body, cause):
+    server.files["/small"] = body
+    with pytest.raises(OSError, match=cause):
+        fetch_ranks(served_at(server.url))
+    assert not (tmp_path / "cache").exists()
+
+
+def test_with_no_network_the_error_says_what_to_put_where(refusing_url):
+    with pytest.raises(OSError, match=r"as small\.tiktoken, and set HF_TIKTOKEN_VOCAB_DIR"):
+        fetch_ranks(served_at(refusing_url))
+
+
+def test_a_file_with_no_address_says_where_to_get_it():
+    with pytest.raises(FileNotFoundError, match=r"llama-models.*HF_TIKTOKEN_VOCAB_DIR"):
+        fetch_ranks(FAMILIES["llama3"].file)
+
+
+def test_the_vocab_dir_is_searched_by_content(tmp_path, monkeypatch, oracle):
+    ranks, file = oracle("gpt2")._mergeable_ranks, replace(R50K, origin="nowhere")
+    monkeypatch.setenv("HF_TIKTOKEN_VOCAB_DIR", str(tmp_path))
+    (tmp_path / "a folder").mkdir()
+    (tmp_path / "junk").write_bytes(b"? ?\n" * len(ranks))
+    (tmp_path / "renamed").write_bytes(generated.rank_file(ranks).replace(b"\n", b"\r\n"))
+    assert fetch_ranks(file) == ranks
+    (tmp_path / file.name).write_bytes(CONTENT)
+    with pytest.raises(ValueError, match="fails its hash check"):
+        fetch_ranks(file)
+    monkeypatch.setenv("HF_TIKTOKEN_VOCAB_DIR", str(tmp_path / "absent"))
+    with pytest.raises(NotADirectoryError, match="HF_TIKTOKEN_VOCAB_DIR"):
+        fetch_ranks(file)
+
+
+def test_gpt2_comes_from_the_hub_or_from_tiktokens_cache(tmp_path, oracle):
+    assert fetch_ranks(R50K) == oracle("gpt2")._mergeable_ranks
+    (tmp_path / "cache").mkdir()
+    entry = tmp_path / "cache" / hashlib.sha1(fetch.GPT2_URL.encode()).hexdigest()
+    entry.write_bytes(Path(hf_hub_download("openai-community/gpt2", "vocab.json")).read_bytes())
+    assert fetch._from_tiktoken_cache(R50K) == oracle("gpt2")._mergeable_ranks
+
+
+def run_with_hub_at(url, home, code):
+    """The Hub's client reads its settings on import, so this needs a new process."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environment |= {"HF_ENDPOINT": url, "HF_HOME": str(home)}
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+
+
+def test_gpt2_with_no_network_is_not_retried(refusing_url, tmp_path):
+    result = run_with_hub_at(
+        refusing_url, tmp_path, "from hf_tiktoken import vocab; vocab.from_encoding('gpt2')"
+    )
+    assert "as r50k_base.tiktoken, and set HF_TIKTOKEN_VOCAB_DIR" in result.stderr.splitlines()[-1]
+    assert "Retrying" not in result.stderr
+
+
+def test_a_hub_repository_with_only_a_rank_file(server, tmp_path):
+    files = {"tiktoken.model": CONTENT, "model.safetensors": b"weights"}
+    info = {"id": "owner/small", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+    tree = [{"type": "file", "path": name, "size": len(body), "oid": COMMIT} for name, body in files.items()]
+    for revision in ("main", COMMIT):
+        server.files |= {f"/owner/small/resolve/{revision}/{name}": body for name, body in files.items()}
+        server.files[f"/api/models/owner/small/tree/{revision}"] = json.dumps(tree).encode()
+        for path in ("", f"/revision/{revision}"):
+            server.files[f"/api/models/owner/small{path}"] = json.dumps(info).encode()
+    code = "from hf_tiktoken import load; print(load('owner/small', family='cl100k_base').encode('the 2024'))"
+    result = run_with_hub_at(server.url, tmp_path, code)
+    assert result.stdout.strip() == str(generated.encoding().encode("the 2024")), result.stderr
+    assert not any("safetensors" in path for path in server.requests)
