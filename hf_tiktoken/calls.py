@@ -19,7 +19,7 @@ from hf_tiktoken.batch.layout import Layout, Padding, Truncation
 from hf_tiktoken.batch.outputs import build_batch, new_batch
 from hf_tiktoken.batch.rows import Rows, cells
 from hf_tiktoken.batch.special_text import Choice, allowed_tokens
-from hf_tiktoken.batch.template import PADDING, Slot, read_template
+from hf_tiktoken.batch.template import NO_SEQUENCE, PADDING, Slot, Template, read_template
 from hf_tiktoken.engine.reference import check_runs, twin_of
 from hf_tiktoken.engine.router import Router
 from hf_tiktoken.engine.surrogates import repaired
@@ -56,7 +56,7 @@ class Derived:
 class EngineCalls(TokenizersBackend):
     """No call writes to the backend, so threads can share a tokenizer and saving stores no call state."""
 
-    _tokenizer: Tokenizer
+    _tokenizer: Tokenizer  # type: ignore[assignment]
     _derived: Derived
     engine: str
     word_separator: str
@@ -129,7 +129,11 @@ class EngineCalls(TokenizersBackend):
                 inputs.texts, snapshot.special_tokens, allowed_special, disallowed_special
             )
         template = snapshot.template if add_special_tokens else snapshot.bare_template
+        truncation = self._truncation(truncation_strategy, max_length, stride)
+        padding = self._padding(padding_strategy, max_length, pad_to_multiple_of, padding_side)
         if template is None or kwargs.get("sanitize_control_tokens"):
+            if truncation and stride:
+                self._refuse_what_would_panic(inputs, allowed, add_special_tokens, truncation)
             return self._encode_as_stock(
                 inputs,
                 allowed,
@@ -143,10 +147,6 @@ class EngineCalls(TokenizersBackend):
                 return_tensors=return_tensors,
                 **kwargs,
             )
-        truncation = self._truncation(
-            truncation_strategy, max_length, stride, snapshot.template.n_special(False)
-        )
-        padding = self._padding(padding_strategy, max_length, pad_to_multiple_of, padding_side)
         overflow = bool(kwargs.get("return_overflowing_tokens"))
         found = snapshot.encode(inputs.texts, allowed, self.engine)
         layout = Layout(
@@ -177,14 +177,15 @@ class EngineCalls(TokenizersBackend):
             keys += [key] if options.get(option) else []
         return keys
 
-    def _truncation(self, strategy: Any, max_length: Any, stride: int, n_special: int) -> Truncation | None:
+    def _truncation(self, strategy: Any, max_length: Any, stride: int) -> Truncation | None:
         if strategy == TruncationStrategy.DO_NOT_TRUNCATE:
             return None
         _check_sizes(max_length=max_length, stride=stride)
+        n_special = self.num_special_tokens_to_add()
         if 0 <= max_length - n_special < stride:
             raise ValueError(
-                f"stride={stride} is more than the {max_length - n_special} tokens that max_length={max_length} "
-                "leaves for text. Lower stride or raise max_length."
+                f"stride={stride} is more than the {max_length - n_special} tokens that "
+                f"max_length={max_length} leaves for text. Lower stride or raise max_length."
             )
         side = _checked_side("truncation_side", self.truncation_side)
         return Truncation(int(min(max_length, 2**62)), int(stride), strategy.value, side)
@@ -198,6 +199,18 @@ class EngineCalls(TokenizersBackend):
         _check_sizes(max_length=length or 0, pad_to_multiple_of=multiple or 0)
         slot = Slot(PADDING, self.pad_token_type_id, self.pad_token_id, self.pad_token)
         return Padding(length, multiple, _checked_side("padding_side", side or self.padding_side), slot)
+
+    def _refuse_what_would_panic(
+        self, inputs: Inputs, allowed: frozenset[str] | None, add_special_tokens: bool, truncation: Truncation
+    ) -> None:
+        """The backend panics on a stride that leaves no room, so the rows are first laid out here."""
+        n_single, n_pair = (
+            add_special_tokens * self.num_special_tokens_to_add(pair) for pair in (False, True)
+        )
+        special, bare = (Slot(NO_SEQUENCE, 0),), Template()
+        template = Template(bare.single + special * n_single, bare.pair + special * n_pair)
+        found = self._snapshot().encode(inputs.texts, allowed, self.engine)
+        Layout(found, template, inputs.is_pair, inputs.word_starts, truncation=truncation).column("ids")
 
     def _encode_as_stock(
         self, inputs: Inputs, allowed: frozenset[str] | None, **options: Any
@@ -304,14 +317,14 @@ class EngineCalls(TokenizersBackend):
         except struct.error:
             return None
 
-    def _decode(self, token_ids: Any, *args: Any, **kwargs: Any) -> str:  # type: ignore[override]
+    def _decode(self, token_ids: Any, *args: Any, **kwargs: Any) -> str:
         try:
             return super()._decode(token_ids, *args, **kwargs)
         except OverflowError:
             ids = token_ids["input_ids"] if isinstance(token_ids, dict) else np.ravel(token_ids).tolist()
             if -100 in ids:
                 raise ValueError(
-                    "-100 is a masked label, not a token id. Drop it before decoding: [i for i in ids if i != -100]."
+                    "-100 is a masked label, not a token id. Drop it first: [i for i in ids if i != -100]."
                 ) from None
             raise ValueError(
                 f"Token ids lie between 0 and {len(self) - 1}; got {min(ids)} to {max(ids)}."

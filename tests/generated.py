@@ -35,7 +35,7 @@ def texts(*extra, max_size=12):
 
 
 def ranks(seed, n_tokens=300):
-    """Some tokens are trained, some are arbitrary slices that no merge may reach, and ranks may be shuffled."""
+    """Tokens are slices of text, so no merge reaches some of them. Even seeds shuffle the ranks."""
     rng = random.Random(seed)
     sample = "".join(rng.choices(FRAGMENTS, k=3000)).encode()
     tokens = dict.fromkeys(BYTES)

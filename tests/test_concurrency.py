@@ -127,5 +127,6 @@ def test_a_cache_that_is_raced_for_damaged_or_unwritable(tmp_path, oracle):
 
 
 def test_a_first_short_call_compiles_nothing(tmp_path, oracle):
-    program = f"import sys, hf_tiktoken; print(hf_tiktoken.load('gpt2').encode({SENTENCE!a})); assert 'numba' not in sys.modules"
+    call = f"print(hf_tiktoken.load('gpt2').encode({SENTENCE!a}))"
+    program = f"import sys, hf_tiktoken; {call}; assert 'numba' not in sys.modules"
     assert result(start(program, tmp_path)) == oracle("gpt2").encode(SENTENCE)

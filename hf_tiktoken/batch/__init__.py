@@ -1,4 +1,4 @@
-"""From flat tokens to what a call returns: special tokens, truncation, windows, padding, lists and tensors."""
+"""From flat tokens to what calls return: special tokens, truncation, windows, padding, lists and tensors."""
 
 from hf_tiktoken.batch.columns import split_rows
 from hf_tiktoken.batch.rows import Cells, cells

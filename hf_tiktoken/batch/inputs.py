@@ -56,6 +56,7 @@ def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator:
     is_batch = isinstance(text, _LISTS) and (
         not is_split_into_words or (bool(text) and isinstance(text[0], _LISTS))
     )
+    sequences: Sequence[Any]
     if not is_batch:
         sequences, is_pair = ([text, text_pair], np.ones(1, bool)) if text_pair else ([text], None)
     elif text_pair is None:

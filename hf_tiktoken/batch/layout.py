@@ -159,7 +159,7 @@ class Layout(Cells):
         return Arrangement(runs.reshape(4, -1), samples, row_starts)
 
     @lazy
-    def row_starts(self) -> np.ndarray:  # type: ignore[override]
+    def row_starts(self) -> np.ndarray:
         return self._arrangement.row_starts if self._arrangement else self._sequence_starts
 
     @lazy

@@ -44,7 +44,7 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
     direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
     unwrap = not is_batch and tensor_type is None and not layout.overflow
     data: dict[str, Any] = dict.fromkeys(keys)
-    # Ids come last: making lists runs the garbage collector, and it is slowest over lists of many different ints.
+    # Ids come last: making lists runs the garbage collector, which is slowest over lists of ids.
     for key in reversed(keys):
         if key == "length":
             data[key] = lengths

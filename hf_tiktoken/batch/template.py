@@ -34,7 +34,7 @@ class Template(NamedTuple):
 
 
 def read_template(backend: Tokenizer) -> Template | None:
-    """None for a post-processor that is not byte-level trimming, a template, or the one and then the other."""
+    """None unless the post-processor is byte-level trimming, a template, or the one and then the other."""
     template = Template()
     match steps(backend.post_processor):
         case [{"type": "ByteLevel"} as trimming]:

@@ -28,7 +28,10 @@ def fit(
     overflow: bool,
     plan: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill `plan[sample, sequence]`. Returns FITS, the rows and the longest first row; or a fault and its sample."""
+    """Fill `plan[sample, sequence]`.
+
+    Returns FITS, the number of rows and the longest first row; or a fault, its sample and the room there.
+    """
     sequence = n_rows = longest = 0
     for sample in range(len(is_pair)):
         pair = int(is_pair[sample])

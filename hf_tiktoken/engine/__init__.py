@@ -1,1 +1,1 @@
-"""Text to flat ids, offsets and word starts, by whichever path is quickest. All paths give the same answer."""
+"""Text to flat ids, offsets and word starts, by the quickest path. All paths give the same answer."""

@@ -1,4 +1,4 @@
-"""Tables that are read at random are much quicker on huge pages, which NumPy asks for only for large arrays."""
+"""Tables that are read at random are quicker on huge pages, which NumPy asks for only for large arrays."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

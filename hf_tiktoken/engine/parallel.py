@@ -31,7 +31,7 @@ class _Gatherer:
 
     def __init__(self, room: int) -> None:
         room = min(room, MAX_RESERVED) if room >= MIN_RESERVED else 0
-        self._columns = np.empty(room, np.int32), np.empty(room, np.uint8)
+        self._columns: tuple[np.ndarray, ...] = np.empty(room, np.int32), np.empty(room, np.uint8)
         self._row_starts = [np.zeros(1, np.int64)]
         self._early: dict[int, tuple[Chunk, Encoded]] = {}
         self._left_over: list[Encoded] = []

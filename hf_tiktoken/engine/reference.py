@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import Tokenizer
 
 from hf_tiktoken.engine.found import Found, from_encodings
 
@@ -23,9 +23,8 @@ def twin_of(backend: Tokenizer, allowed: frozenset[str] | None = None) -> Tokeni
     tokens = [token for _, token in sorted(backend.get_added_tokens_decoder().items())]
     if allowed is not None:
         twin.encode_special_tokens = True
-        tokens = [
-            AddedToken(**t.__getstate__() | {"special": False}) if t.content in allowed else t for t in tokens
-        ]
+        for token in tokens:
+            token.special = token.special and token.content not in allowed
     twin.add_tokens(tokens)
     return twin
 
@@ -33,8 +32,9 @@ def twin_of(backend: Tokenizer, allowed: frozenset[str] | None = None) -> Tokeni
 def check_runs(texts: Sequence[str]) -> None:
     if max(map(str.__len__, texts), default=0) >= MAX_RUN and any(map(_LONG_RUN.search, texts)):
         raise ValueError(
-            f"A text has {MAX_RUN:,} or more characters in a row that are all white space or all not, which is "
-            "more than the `tokenizers` path can split. Divide it, or use an unedited tokenizer with engine='auto'."
+            f"A text has {MAX_RUN:,} or more characters in a row that are all white space or all not, "
+            "which is more than the `tokenizers` path can split. Divide it, or use an unedited tokenizer "
+            "with engine='auto'."
         )
 
 

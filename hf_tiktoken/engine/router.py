@@ -133,7 +133,7 @@ class Router:
         return found
 
     def _in_nfc(self, text: str) -> str:
-        """The backend's own NFC, since its Unicode version differs from Python's. It is slow, so it gets only lines that need it."""
+        """The backend's NFC, whose Unicode version is not Python's. It is slow, so it gets few lines."""
         if unicodedata.is_normalized("NFC", text):
             return text
         text.encode()  # surrogates must be repaired first

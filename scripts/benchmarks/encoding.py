@@ -1,10 +1,10 @@
 """The tokenizer's own calls, beside the stock class, tiktoken and the fast libraries."""
 
 import hashlib
-import json
 import os
 import random
 import sys
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle
@@ -29,7 +29,8 @@ def open_class(name: str, job: Job):
     if name == PATCHED:
         import fastokens
 
-        fastokens.patch_transformers()
+        with redirect_stdout(None):
+            fastokens.patch_transformers()
     from transformers import PreTrainedTokenizerFast
 
     return PreTrainedTokenizerFast.from_pretrained(job.folder)
@@ -303,7 +304,7 @@ def unbroken(n_characters: int, job: Job) -> Trial:
         tokenizer.encode_flat,
         [warm_up],
         [text],
-        lambda tokens: tokenizer.decode(tokens.ids) == text or json.dumps(n_characters),
+        lambda tokens: tokenizer.decode(tokens.ids) == text or n_characters,
     )
 
 

@@ -182,3 +182,5 @@ def test_another_post_processor_goes_to_the_stock_method():
         assert_same_data(tokenizer(*arguments, **options), stock(*arguments, **options))
     assert tokenizer.encode_flat(["a\ud800"]).ids.tolist() == stock.encode("a\ufffd")
     assert tokenizer.backend_tokenizer.truncation is None
+    with pytest.raises(ValueError, match="stride=2"):
+        tokenizer("the cat sat", truncation=True, max_length=4, stride=2)

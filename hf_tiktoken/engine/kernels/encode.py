@@ -40,7 +40,7 @@ def new_buffers(n_bytes: int) -> Buffers:
 
 @kernel
 def encode_chunk(size: int, continues: bool, rules: Rules, caches: Caches, buffers: Buffers) -> int:
-    """Encode `buffers.text[:size]`: rows of valid UTF-8, each followed by ROW_END. Returns the number of ids."""
+    """Encode `buffers.text[:size]`: rows of valid UTF-8, each followed by ROW_END. Counts the ids."""
     text, spare = buffers.text, buffers.spare_text
     for trie in rules.tries:
         marked_size = mark_added_tokens(text, size, trie, spare) if len(trie.ids) > 1 else 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import kernel, load64, store64, u64
+from hf_tiktoken.engine.kernels.jit import i64, kernel, load64, store64, u64
 from hf_tiktoken.engine.kernels.lookup import HAS_PREFIX_SPACE, STARTS_WORD
 
 
@@ -52,7 +52,7 @@ def fill_bytes(
         for index in range(u64(row_starts[row]), u64(row_starts[row + 1])):
             id_ = u64(ids[index])
             if id_ < u64(len(spans)):
-                start, n = np.int64(spans[id_, 0]), np.int64(spans[id_, 1])
+                start, n = i64(spans[id_, 0]), i64(spans[id_, 1])
                 if size + n + 16 <= len(text):
                     for offset in range(0, n, 16):
                         store64(text, size + offset, load64(content, start + offset))

@@ -8,17 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, config, serialize, types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.extending import intrinsic
+from numba.cpython.unsafe import numbers
 
 from hf_tiktoken import cache
 
 # An unsigned index spares the test for a negative one, and unsigned arithmetic may wrap.
 u64 = np.uint64
+# Typed loosely, since compiled code calls an intrinsic without its first parameter.
+intrinsic: Any = numba.extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
+i64: Any = np.int64
+_BOUNDS_CHECKS = vars(config)["BOUNDSCHECK"]
 GOLDEN = u64(0x9E3779B97F4A7C15)
 _SOURCES = [
     path
@@ -40,7 +46,7 @@ class _CheckedCache(NullCache):
         self._name = name
 
     def _key(self, signature: Any, codegen: Any) -> str:
-        versions = (BUILD, numba.__version__, config.BOUNDSCHECK)
+        versions = (BUILD, numba.__version__, _BOUNDS_CHECKS)
         return repr(("kernel", self._name, str(signature), versions, codegen.magic_tuple()))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -53,6 +59,7 @@ class _CheckedCache(NullCache):
 
 # Kernels allocate nothing, so they can do without reference counts.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
@@ -67,25 +74,25 @@ def kernel_with_gil(function: Callable[..., Any]) -> Any:
 
 
 def without_dispatch(dispatcher: Any, *examples: Any) -> Callable[..., Any]:
-    """The kernel for arguments of just these types. Numba takes 10 µs a call to work out those of nested tuples."""
+    """The kernel for just these types of argument, which Numba would take 10 µs a call to work out."""
     return dispatcher.compile(tuple(map(numba.typeof, examples)))
 
 
 def step(function: Callable[..., Any]) -> Any:
     """A compiled function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_STEP_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A step that is copied into its callers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_STEP_OPTIONS)(function)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], index_type, types.intp)
-    if config.BOUNDSCHECK:
+    if _BOUNDS_CHECKS:
         last = builder.add(index, index.type(63 // array_type.dtype.bitwidth))
         for position in (index, last):
             cgutils.do_boundscheck(context, builder, position, array.nitems)

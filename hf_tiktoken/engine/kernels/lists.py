@@ -1,4 +1,4 @@
-"""Step 6: ids and offsets as Python lists of ready-made objects, in one pass. NumPy's object arrays take three."""
+"""Step 6: ids and offsets as Python lists of ready-made objects, in one pass where NumPy takes three."""
 
 import functools
 from typing import Any
@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from hf_tiktoken.engine.kernels.jit import inlined, kernel_with_gil, prefetch, prefetch_address, u64
+from hf_tiktoken.engine.kernels.jit import (
+    i64,
+    inlined,
+    intrinsic,
+    kernel_with_gil,
+    prefetch,
+    prefetch_address,
+    u64,
+)
 
 N_SHARED_INTS = 2**18
 AHEAD = 12
@@ -42,20 +49,18 @@ _hide_from_collector = _python_api("PyObject_GC_UnTrack", 1)
 
 @inlined
 def _int(value: int, ints: np.ndarray) -> int:
-    return (
-        _new_reference((ints[u64(value)],)) if u64(value) < u64(len(ints)) else _new_int((np.int64(value),))
-    )
+    return _new_reference((ints[u64(value)],)) if u64(value) < u64(len(ints)) else _new_int((i64(value),))
 
 
 @inlined
 def _span(start: int, end: int, ints: np.ndarray, spans: np.ndarray) -> int:
     if u64(start) < u64(SHARED_STARTS) and u64(end - start) < u64(SHARED_WIDTHS):
         return _new_reference((spans[u64(start * SHARED_WIDTHS + end - start)],))
-    span, first, second = _new_tuple((np.int64(2),)), _int(start, ints), _int(end, ints)
+    span, first, second = _new_tuple((i64(2),)), _int(start, ints), _int(end, ints)
     if not (span and first and second):
         return 0
-    _set_member((span, np.int64(0), first))
-    _set_member((span, np.int64(1), second))
+    _set_member((span, i64(0), first))
+    _set_member((span, i64(1), second))
     _hide_from_collector((span,))  # as the collector itself does with a tuple of ints
     return span
 
@@ -107,5 +112,6 @@ def as_lists(values: np.ndarray, row_starts: np.ndarray) -> list[list[Any]]:
     ints, spans = _shared()
     table = np.ascontiguousarray(values, np.int32).reshape(len(values), values.ndim)
     if not _fill_lists(id(rows), table, row_starts, ints[1], spans[1]):
+        rows.clear()  # they have holes
         raise MemoryError
     return rows

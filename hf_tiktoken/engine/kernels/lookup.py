@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_tiktoken.engine.kernels import markers
-from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, prefetch, step, store64, u64
+from hf_tiktoken.engine.kernels.jit import GOLDEN, i64, inlined, kernel, load64, prefetch, step, store64, u64
 from hf_tiktoken.engine.kernels.memo import ENTRIES, Memo, hash_bytes, new_memo, recall, remember
 from hf_tiktoken.engine.kernels.merge import Merges, MergeSpace, merge, merge_space
 from hf_tiktoken.engine.memory import in_one_block
@@ -79,9 +79,7 @@ def _find_reachable(
     reached: np.ndarray,
 ) -> None:
     for index, token in enumerate(tokens):
-        count = merge(
-            content, starts[token], starts[token + 1] - starts[token], merges, space, ids, np.int64(0)
-        )
+        count = merge(content, starts[token], starts[token + 1] - starts[token], merges, space, ids, i64(0))
         reached[index] = count == 1 and ids[0] == token
 
 
@@ -89,7 +87,7 @@ def _find_reachable(
 def _remember_tokens(content: np.ndarray, starts: np.ndarray, tokens: np.ndarray, memo: Memo) -> None:
     for index, token in enumerate(tokens):
         start, n = starts[token], starts[token + 1] - starts[token]
-        remember(memo, hash_bytes(content, start, n), content, start, n, tokens, index, np.int64(1))
+        remember(memo, hash_bytes(content, start, n), content, start, n, tokens, index, i64(1))
 
 
 @kernel
@@ -161,8 +159,8 @@ def _prepare(
 ) -> None:
     """Work out the keys of a block of parts, and send for their buckets."""
     for index in range(u64(first), u64(stop)):
-        start = np.int64(parts[index] >> 1)
-        low, high = _key(text, start, np.int64(parts[index + u64(1)] >> 1) - start)
+        start = i64(parts[index] >> 1)
+        low, high = _key(text, start, i64(parts[index + u64(1)] >> 1) - start)
         bucket, place = _bucket(cache, low, high), u64(4) * (index & u64(BLOCK - 1))
         prefetch(cache, bucket)
         keys[place], keys[place + u64(1)], keys[place + u64(2)] = low, high, bucket
@@ -188,7 +186,7 @@ def _copy_hits(
         second = cache[entry + u64(3)]
         store64(ids, n_ids, cache[entry + u64(2)])
         store64(ids, n_ids + 2, second & ~u64(0) >> u64(4))
-        n_ids += np.int64(second >> COUNT_SHIFT)
+        n_ids += i64(second >> COUNT_SHIFT)
         index += 1
     return index, n_ids
 
@@ -203,7 +201,7 @@ def look_up(
     space: MergeSpace,
     output: Output,
 ) -> int:
-    """Returns the number of ids. The loops that matter are steps of their own, so that they fit in registers."""
+    """Returns the number of ids. The hot loops are steps of their own, so that they fit in registers."""
     ids, flags, row_starts = output
     index = stop = n_ids = n_rows = row_starts[0] = 0
     while index < n_parts:
@@ -213,7 +211,7 @@ def look_up(
         index, n_ids = _copy_hits(caches.keys, index, stop, caches.short, ids, flags, n_ids)
         if index == stop:
             continue
-        part, following = np.int64(parts[index]), np.int64(parts[index + 1])
+        part, following = i64(parts[index]), i64(parts[index + 1])
         start, n = part >> 1, (following >> 1) - (part >> 1)
         index += 1
         if text[start] == markers.ROW_END:

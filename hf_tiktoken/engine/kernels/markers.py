@@ -83,7 +83,7 @@ def _copy(text: np.ndarray, start: int, stop: int, marked: np.ndarray, size: int
 
 @step
 def mark_added_tokens(text: np.ndarray, size: int, trie: Trie, marked: np.ndarray) -> int:
-    """Replace the leftmost longest matches. Returns the size of `marked`, or 0 if there was nothing to mark."""
+    """Replace the leftmost longest matches. Returns the size of `marked`, or 0 if nothing matched."""
     position = copied = written = 0
     while True:
         position = _next_opener(text, position, size, trie)

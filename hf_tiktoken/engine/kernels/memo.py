@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, load64, load_bytes, step, store64, u64
+from hf_tiktoken.engine.kernels.jit import GOLDEN, i64, inlined, load64, load_bytes, step, store64, u64
 
 ENTRIES, USED = 0, 1
 HEADER = 2
@@ -45,7 +45,7 @@ def recall(
     slots, records = memo
     slot = _first_slot(memo, hashed)
     while slots[slot]:
-        record = np.int64(slots[slot] & u64(0xFFFFFFFF))
+        record = i64(slots[slot] & u64(0xFFFFFFFF))
         if slots[slot] >> u64(32) == hashed >> u64(32) and records[record] == n:
             differences, cursor = u64(0), record + 2
             for offset in range(0, n, 8):

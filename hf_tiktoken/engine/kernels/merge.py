@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import inlined, load64, prefetch, step, u64
+from hf_tiktoken.engine.kernels.jit import i64, inlined, load64, prefetch, step, u64
 from hf_tiktoken.engine.kernels.pairs import ABSENT, build_pairs, find_pair
 
 WINDOW, OVERLAP = 4096, 1024
@@ -59,7 +59,8 @@ def merge(
 
     A long part is merged a window at a time, which stays in the processor's cache. Tokens are the right
     result if each two neighbours are the result for their own bytes, as neighbours within a window are. So
-    each window starts at a token of the one before, and must find that token again; else all is merged at once.
+    each window starts at a token of the one before and must find that token again, or else the whole part
+    is merged at once.
     """
     done = count = shared_token = 0
     while True:
@@ -94,7 +95,7 @@ def _merge_at_once(
         tree[u64(n_leaves + i)] = ABSENT << 32
     for i in range(n):
         ids[u64(at + i)] = merges.byte_ids[text[u64(start + i)]]
-        rank = np.int64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)])
+        rank = i64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)])
         tree[u64(n_leaves + i)] = (rank if i < n - 1 else ABSENT) << 32 | i
         links[u64(2 * i)], links[u64(2 * i + 1)] = i - 1, i + 1
     for node in range(n_leaves - 1, 0, -1):
@@ -102,8 +103,8 @@ def _merge_at_once(
     count = n
     while tree[1] >> 32 != ABSENT:
         rank, left = tree[1] >> 32, tree[1] & 0xFFFFFFFF
-        previous, right = np.int64(links[2 * left]), np.int64(links[2 * left + 1])
-        following = np.int64(links[u64(2 * right + 1)])
+        previous, right = i64(links[2 * left]), i64(links[2 * left + 1])
+        following = i64(links[u64(2 * right + 1)])
         id_ = ids[u64(at + left)] = merges.merged_ids[u64(rank)]
         links[2 * left + 1], links[u64(2 * following)] = following, left
         # At either end the look-up is made all the same and then masked, which is cheaper than a branch.
@@ -113,7 +114,7 @@ def _merge_at_once(
         prefetch(merges.merged_ids, after)
         _set_rank(tree, n_leaves, right, ABSENT)
         _set_rank(tree, n_leaves, max(previous, 0), before)
-        _set_rank(tree, n_leaves, left, after | ABSENT & -np.int64(following == n))
+        _set_rank(tree, n_leaves, left, after | ABSENT & -i64(following == n))
         count -= 1
     position = 0
     for index in range(count):

@@ -1,8 +1,8 @@
-"""A fixed hash table from a pair of numbers to a third: the merges, and the edges of the added tokens' trie."""
+"""A fixed hash table from a pair of numbers to a third. It holds the merges, and the edges of tries."""
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, u64
+from hf_tiktoken.engine.kernels.jit import GOLDEN, i64, inlined, kernel, u64
 
 # An entry is left (21 bits), right (21 bits) and value (22 bits). All ones is an empty entry.
 ABSENT = 2**22 - 1
@@ -45,4 +45,4 @@ def find_pair(table: np.ndarray, left: int, right: int) -> int:
     key = u64(left) << u64(21) | u64(right)
     first, second = _slots(table, key)
     # Taking the key away leaves a small number only where it matched.
-    return np.int64(min(table[first] ^ key << u64(22), table[second] ^ key << u64(22), u64(ABSENT)))
+    return i64(min(table[first] ^ key << u64(22), table[second] ^ key << u64(22), u64(ABSENT)))

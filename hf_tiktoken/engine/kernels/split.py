@@ -7,9 +7,19 @@ junctions turns long runs of Chinese or Japanese into short parts that recur, an
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hf_tiktoken.engine.kernels.jit import GOLDEN, inlined, kernel, load64, load_bytes, step, store64, u64
+from hf_tiktoken.engine.kernels.jit import (
+    GOLDEN,
+    i64,
+    inlined,
+    kernel,
+    load64,
+    load_bytes,
+    step,
+    store64,
+    trailing_zeros,
+    u64,
+)
 from hf_tiktoken.engine.kernels.markers import ADDED_TOKEN, ADDED_TOKEN_WIDTH
 from hf_tiktoken.pattern.automaton import DEAD, END, START, Automaton
 
@@ -41,9 +51,9 @@ class Splitter(NamedTuple):
     """[n_pair_columns * state + column] is the next state, times n_pair_columns."""
     pair_actions: np.ndarray
     junctions: np.ndarray
-    """A bit for the hash of the bytes around each junction that a token spans. A false hit only loses a cut."""
+    """A bit for the hash of the bytes around each junction that a token spans. A false hit loses a cut."""
     fragments: np.ndarray
-    """For the two bytes at a junction, a bit for each (bytes before, bytes after) at which a token breaks off."""
+    """For the two bytes at a junction, a bit for each (bytes before, bytes after) where a token stops."""
 
 
 def build_splitter(automaton: Automaton, content: np.ndarray, starts: np.ndarray) -> Splitter:
@@ -107,7 +117,7 @@ def _record_junctions(content: np.ndarray, starts: np.ndarray, splitter: Splitte
             width = 3 if content[position] < 0xF0 else 4
             after = min(width, stop - position)
             bit = _junction_bit(content, position, before, after)
-            splitter.junctions[bit >> u64(3)] |= 1 << np.int64(bit & u64(7))
+            splitter.junctions[bit >> u64(3)] |= 1 << i64(bit & u64(7))
             if after < width or content[position - before] & 0xC0 == 0x80:
                 splitter.fragments[_byte_pair(content, position)] |= 1 << (4 * (before - 1) + after - 1)
 
@@ -115,14 +125,14 @@ def _record_junctions(content: np.ndarray, starts: np.ndarray, splitter: Splitte
 @inlined
 def _is_recorded(splitter: Splitter, text: np.ndarray, position: int, before: int, after: int) -> int:
     bit = _junction_bit(text, position, before, after)
-    return splitter.junctions[bit >> u64(3)] >> np.int64(bit & u64(7)) & 1
+    return splitter.junctions[bit >> u64(3)] >> i64(bit & u64(7)) & 1
 
 
 @inlined
 def _is_spanned(splitter: Splitter, text: np.ndarray, position: int, before: int, after: int) -> int:
     """1 if a token may span the junction between characters of these widths."""
     spanned = _is_recorded(splitter, text, position, before, after)
-    shapes = np.int64(splitter.fragments[_byte_pair(text, position)])
+    shapes = i64(splitter.fragments[_byte_pair(text, position)])
     while shapes:
         shape = trailing_zeros(shapes)
         spanned |= _is_recorded(splitter, text, position, min((shape >> 2) + 1, before), (shape & 3) + 1)
@@ -133,7 +143,7 @@ def _is_spanned(splitter: Splitter, text: np.ndarray, position: int, before: int
 @inlined
 def _read_character(text: np.ndarray, position: int, classes: np.ndarray) -> tuple[int, int]:
     """The class and width of a character that is not ASCII. A marker ends the text before it."""
-    word = np.int64(load64(text, position))
+    word = i64(load64(text, position))
     first = word & 0xFF
     low = (word >> 2 & 0xFC0) | (word >> 16 & 0x3F)
     if first < 0xE0:
@@ -183,12 +193,12 @@ def _split_ascii(
         if rescans:
             position, row, count = accepted, u64(START), _forget_since(parts, count, accepted)
         word = load64(text, position)
-    return position, np.int64(np.uint32(row) // np.uint32(splitter.n_pair_columns)), accepted, count
+    return position, i64(np.uint32(row) // np.uint32(splitter.n_pair_columns)), accepted, count
 
 
 @step
 def split(text: np.ndarray, size: int, splitter: Splitter, parts: np.ndarray) -> int:
-    """Write each part's start times two, plus one if it starts a piece, and then the end. Returns their count.
+    """Write each part's start times two, plus one if it starts a piece, then the end. Counts the parts.
 
     The text must end with ROW_END. Every marker is a piece. A start is always written and the count moves
     on only at a cut, so that no branch depends on where pieces end.
@@ -205,7 +215,7 @@ def split(text: np.ndarray, size: int, splitter: Splitter, parts: np.ndarray) ->
             byte, previous_width = text[u64(position)], width
             class_, width = (classes[byte], 1) if byte < 0x80 else _read_character(text, position, classes)
             move = u64(state) << u64(7) | u64(class_)
-            state, action = np.int64(successors[move]), np.int64(actions[move])
+            state, action = i64(successors[move]), i64(actions[move])
             if action >= RESCAN:
                 position, state, count = accepted, START, _forget_since(parts, count, accepted)
                 break
