@@ -9,6 +9,8 @@ from hf_tiktoken.engine.found import Found
 from hf_tiktoken.engine.start import START_LOCK
 from hf_tiktoken.engine.surrogates import encode_repairing
 from hf_tiktoken.lazy import lazy
+from hf_tiktoken.pattern.automaton import compile_pattern
+from hf_tiktoken.pattern.dialect import CONVENTIONAL
 from hf_tiktoken.tokens import Encoder, FlatTokens, starts_of
 from hf_tiktoken.vocab import Source, Vocabulary, find_vocabulary
 
@@ -28,6 +30,8 @@ class PlainEncoder:
     """An `Encoder` that uses tiktoken until the text seen, or expected, justifies the engine."""
 
     def __init__(self, vocabulary: Vocabulary, expected_bytes: int = 0) -> None:
+        if vocabulary.pattern not in CONVENTIONAL:
+            compile_pattern(vocabulary.pattern)  # refuses, for one, a pattern under which tiktoken drops text
         self.vocabulary, self._work_seen = vocabulary, expected_bytes
 
     def encode_plain(

@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Tokenizer, processors
 from hf_tiktoken import saving, vocab
 from hf_tiktoken.batch.template import NO_SEQUENCE, Template, read_template
 from hf_tiktoken.calls import Derived, EngineCalls
-from hf_tiktoken.convert import build_backend, components, pad_token, read_backend
+from hf_tiktoken.convert import build_backend, components, pad_token, to_encoding
 from hf_tiktoken.engine.router import MODES
 from hf_tiktoken.pattern.dialect import CONVENTIONAL
 from hf_tiktoken.vocab.hub import locate_rank_file
@@ -138,7 +138,7 @@ class TiktokenTokenizer(EngineCalls):
 
     def to_tiktoken(self) -> tiktoken.Encoding:
         """An `Encoding` with the same ids, in which added tokens are special. It does not normalize."""
-        return read_backend(self._tokenizer, os.path.basename(self.name_or_path) or "tokenizer").to_tiktoken()
+        return to_encoding(self._tokenizer, os.path.basename(self.name_or_path) or "tokenizer")
 
     def save_pretrained(
         self, save_directory: vocab.Source, *args: Any, portable: bool = False, **kwargs: Any

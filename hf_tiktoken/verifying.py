@@ -23,8 +23,6 @@ from hf_tiktoken.vocab import Family, Source, Vocabulary, find_vocabulary, recog
 _READABLE_CHARACTERS = 60
 # Makers rename and renumber their spare special tokens from one release to the next.
 _SPARE_NAME = re.compile(r"reserved|extra_\d|SPECIAL_\d")
-# Files that saving leaves alone, and that change what AutoTokenizer returns.
-_NEIGHBOURS = ("config.json", "special_tokens_map.json", "added_tokens.json")
 
 
 class Difference(NamedTuple):
@@ -91,9 +89,9 @@ def convert(
     tokenizer = load(source, family=family, pattern=pattern)
     against = find_vocabulary(source, family, pattern)
     with tempfile.TemporaryDirectory() as trial:
-        for name in _NEIGHBOURS:
-            if (folder / name).is_file():
-                shutil.copy(folder / name, trial)
+        # Saving leaves it alone, and it changes what AutoTokenizer returns.
+        if (folder / "config.json").is_file():
+            shutil.copy(folder / "config.json", trial)
         tokenizer.save_pretrained(trial, portable=portable)
         verdict = verify(Path(trial), against)
     if verdict.difference is None:

@@ -33,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. An error is one line on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     use_utf8()
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # no command needs PyTorch
     try:
         command = typer.main.get_command(build_app(arguments[0]))
         status = command.main(arguments, PROGRAM, standalone_mode=False)

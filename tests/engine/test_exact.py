@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 
 from hf_tiktoken import load
 from hf_tiktoken.vocab import FAMILIES
@@ -21,6 +21,20 @@ from tests.parity import compiled_path
 EVERYTHING = bool(os.environ.get("HF_TIKTOKEN_TEST_ALL"))
 CONTEXTS = ("{0}", "a{0}b", " {0}{0} 1", "A'{0}\n", "猫{0}")
 
+older_nfc = normalizers.NFC().normalize_str
+
+
+def is_late_mark(character):
+    """A combining mark that `tokenizers`, whose NFC has older Unicode tables, does not put in order."""
+    probe = f"0\u0345{character}\u0334"
+    return unicodedata.combining(character) and older_nfc(probe) != unicodedata.normalize("NFC", probe)
+
+
+def nfc(text):
+    """Python's, as Qwen's own code uses, but for the one limit that docs/limits.md states."""
+    normal = unicodedata.normalize("NFC", text)
+    return older_nfc(text) if normal != text and any(map(is_late_mark, text)) else normal
+
 
 class Subjects:
     def __init__(self, name, oracle):
@@ -29,7 +43,7 @@ class Subjects:
         self.bare = Tokenizer.from_str(self.engine.backend_tokenizer.to_str())
 
     def check(self, texts):
-        normal = [unicodedata.normalize("NFC", text) for text in texts] if self.nfc else texts
+        normal = list(map(nfc, texts)) if self.nfc else texts
         allowed = set(self.oracle.special_tokens_set)
         # Handing tiktoken a large set of special tokens is slow, and each of them has a bracket.
         expected = [

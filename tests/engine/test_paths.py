@@ -91,3 +91,8 @@ def test_plain_encoder_equals_the_stock_class(expected_bytes):
 
 def test_plain_encoder_takes_a_run_that_tiktoken_cannot():
     assert len(open_encoder("gpt2").encode_plain([" " * 1_000_000 + "x"]).ids) == 1_000_000
+
+
+def test_plain_encoder_refuses_a_pattern_that_drops_text():
+    with pytest.raises(ValueError, match="unmatched"):
+        PlainEncoder(from_encoding(generated.encoding(pattern=r"\S+")))
