@@ -28,9 +28,7 @@ def as_tensor(array: np.ndarray, tensor_type: str) -> Any:
     return torch.from_numpy(array)
 
 
-def _as_lists(layout: Layout, name: str, lengths: list[int]) -> list[list[Any]]:
-    if name == "attention_mask" and not layout.padding:
-        return [[1] * length for length in lengths]
+def _as_lists(layout: Layout, name: str) -> list[list[Any]]:
     values = layout.column(name)
     if layout.found.speedups.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
         return layout.found.speedups.as_lists(values, layout.row_starts)
@@ -44,7 +42,8 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
     direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
     unwrap = not is_batch and tensor_type is None and not layout.overflow
     data: dict[str, Any] = dict.fromkeys(keys)
-    # Ids come last: making lists runs the garbage collector, which is slowest over lists of ids.
+    # Making lists runs the garbage collector, which reads every item. So ids come last, and masks grow later.
+    masks: list[list[int]] = []
     for key in reversed(keys):
         if key == "length":
             data[key] = lengths
@@ -54,8 +53,13 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
             values = layout.column(COLUMNS[key], np.int64)
             data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
         else:
-            rows = _as_lists(layout, COLUMNS[key], lengths)
+            if key == "attention_mask" and not layout.padding:
+                rows = masks = [[1] for _ in lengths]
+            else:
+                rows = _as_lists(layout, COLUMNS[key])
             data[key] = rows[0] if unwrap else rows
+    for mask, length in zip(masks, lengths, strict=False):
+        mask *= length
     n_sequences = layout.n_sequences(0) if lengths else None
     batch = new_batch(data, Rows(layout, len(lengths)), n_sequences)
     is_done = tensor_type is None or (direct and data.keys() <= COLUMNS.keys())

@@ -25,7 +25,9 @@ def open_class(name: str, job: Job):
 
         return TiktokenTokenizer.from_pretrained(job.folder, engine="compiled")
     if name == GIGATOKEN:
-        return open_gigatoken(job).as_hf()
+        import gigatoken
+
+        return gigatoken.Tokenizer.from_json((job.folder / "tokenizer.json").read_bytes()).as_hf()
     if name == PATCHED:
         import fastokens
 
@@ -39,7 +41,7 @@ def open_class(name: str, job: Job):
 def open_gigatoken(job: Job):
     import gigatoken
 
-    return gigatoken.Tokenizer.from_json((job.folder / "tokenizer.json").read_bytes())
+    return gigatoken.Tokenizer.from_tiktoken(job.rank_file)
 
 
 def open_tokie(job: Job):
@@ -82,6 +84,10 @@ def lists(name: str, job: Job) -> Trial:
 def lists_tiktoken(job: Job) -> Trial:
     encode = open_tiktoken(job).encode
     return on_batches(job, lambda texts: [encode(text, allowed_special="all") for text in texts], same)
+
+
+def lists_gigatoken(job: Job) -> Trial:
+    return on_batches(job, open_gigatoken(job).encode_batch_list, same)
 
 
 def lists_tokie(job: Job) -> Trial:
@@ -317,7 +323,7 @@ CASES = [
     Case(
         "id lists",
         among(lists, STOCK, GIGATOKEN, PATCHED, tiktoken=lists_tiktoken, tokie=lists_tokie)
-        | {"tokenizers 1.0": lists_tokenizers_1},
+        | {"gigatoken": lists_gigatoken, "tokenizers 1.0": lists_tokenizers_1},
         **EVERYWHERE,
     ),
     Case("lists with offsets", among(offsets, STOCK, tokie=offsets_tokie), **EVERYWHERE),

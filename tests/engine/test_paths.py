@@ -1,5 +1,6 @@
 """Which path serves a call, and that it makes no difference."""
 
+import json
 import sys
 from unittest import mock
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import normalizers
+from tokenizers.models import BPE
 
 from hf_tiktoken import load
 from hf_tiktoken.engine import router
@@ -26,6 +28,20 @@ def test_auto_starts_the_engine_once_the_text_justifies_it(monkeypatch):
         before = tokenizer("the cat " * 1000)
     with compiled_path():
         assert tokenizer("the cat " * 1000) == before
+
+
+def test_merges_in_another_order_than_their_ids():
+    tokenizer = load(generated.encoding(), engine="compiled")
+    state = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
+    tokenizer.backend_tokenizer.model = BPE(state["vocab"], [tuple(pair) for pair in state["merges"][::-1]])
+    stock = stock_of(tokenizer)
+
+    @given(generated.texts(max_size=40))
+    def check(text):
+        assert tokenizer.encode(text) == stock.encode(text)
+
+    with compiled_path():
+        check()
 
 
 def test_dropout_goes_to_the_backend():

@@ -20,7 +20,7 @@ STARTS_WORD, HAS_PREFIX_SPACE = 1, 2
 # A bucket is two entries, newest first, in one line of the processor's cache.
 KEY_BYTES, ENTRY_IDS, ENTRY, BUCKET = 15, 4, 4, 8
 COUNT_SHIFT = u64(60)
-MEMO_BYTES = 256
+MIN_MEMO_BYTES, MAX_MEMO_BYTES = 9, 256
 BLOCK = 128
 _SECOND_MULTIPLIER = u64(0xC2B2AE3D27D4EB4F)
 _KEY_MASKS = np.array([divmod(256 ** min(n, KEY_BYTES) - 1, 2**64)[::-1] for n in range(KEY_BYTES + 2)], u64)
@@ -140,7 +140,7 @@ def _encode_unseen(
     )
     if unreachable and whole:
         return 1
-    count = recall(caches.long, hashed, text, start, n, ids, at)
+    count = recall(caches.long, hashed, text, start, n, ids, at) if n >= MIN_MEMO_BYTES else 0
     if count:
         return count
     count = merge(text, start, n, model.merges, space, ids, at)
@@ -148,7 +148,7 @@ def _encode_unseen(
         low, high = _key(text, start, n)
         second = load64(ids, at + 2) & ~u64(0) >> u64(4) | u64(count) << COUNT_SHIFT
         _insert(caches.short, low, high, load64(ids, at), second)
-    elif not unreachable and n <= MEMO_BYTES:
+    elif not unreachable and MIN_MEMO_BYTES <= n <= MAX_MEMO_BYTES:
         remember(caches.long, hashed, text, start, n, ids, at, count)
     return count
 

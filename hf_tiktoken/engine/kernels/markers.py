@@ -42,7 +42,7 @@ def build_trie(tokens: Mapping[str, int]) -> Trie:
     openers[labels[parents == 0]] = True
     ids_by_node = np.array([ids.get(node, NO_TOKEN) for node in range(len(children) + 1)], np.int32)
     span = int(labels[parents == 0].min(initial=0xFF)), int(labels[parents == 0].max(initial=0))
-    return Trie(openers, span, build_pairs(parents, labels), ids_by_node)
+    return Trie(openers, span, build_pairs(parents, labels, np.arange(len(labels))), ids_by_node)
 
 
 @inlined

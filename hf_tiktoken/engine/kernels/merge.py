@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.jit import i64, inlined, load64, prefetch, step, u64
+from hf_tiktoken.engine.kernels.jit import i64, inlined, load64, step, u64
 from hf_tiktoken.engine.kernels.pairs import ABSENT, build_pairs, find_pair
 
 WINDOW, OVERLAP = 4096, 1024
@@ -16,6 +16,7 @@ class Merges(NamedTuple):
     """The first round's ranks, in a table small enough to stay close to the processor."""
     ranks: np.ndarray
     merged_ids: np.ndarray
+    """By rank. Empty if ids are in order of rank, as tiktoken's are: then they serve as the ranks."""
 
 
 class MergeSpace(NamedTuple):
@@ -31,10 +32,11 @@ def build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
     byte_of[byte_ids] = np.arange(256)
     of_bytes = np.flatnonzero((byte_of[left] >= 0) & (byte_of[right] >= 0))
     byte_pair_ranks = np.full(2**16, ABSENT, np.int32)
-    byte_pair_ranks[byte_of[left[of_bytes]] + 256 * byte_of[right[of_bytes]]] = of_bytes
-    return Merges(
-        byte_ids.astype(np.int32), byte_pair_ranks, build_pairs(left, right), merged.astype(np.int32)
-    )
+    ids_are_ranks = (np.diff(merged) > 0).all()
+    ranks, merged_ids = (merged, merged[:0]) if ids_are_ranks else (np.arange(len(merged)), merged)
+    byte_pair_ranks[byte_of[left[of_bytes]] + 256 * byte_of[right[of_bytes]]] = ranks[of_bytes]
+    pairs = build_pairs(left, right, ranks)
+    return Merges(byte_ids.astype(np.int32), byte_pair_ranks, pairs, merged_ids.astype(np.int32))
 
 
 def merge_space(n_bytes: int) -> MergeSpace:
@@ -105,13 +107,11 @@ def _merge_at_once(
         rank, left = tree[1] >> 32, tree[1] & 0xFFFFFFFF
         previous, right = i64(links[2 * left]), i64(links[2 * left + 1])
         following = i64(links[u64(2 * right + 1)])
-        id_ = ids[u64(at + left)] = merges.merged_ids[u64(rank)]
+        id_ = ids[u64(at + left)] = merges.merged_ids[u64(rank)] if len(merges.merged_ids) else rank
         links[2 * left + 1], links[u64(2 * following)] = following, left
         # At either end the look-up is made all the same and then masked, which is cheaper than a branch.
         before = find_pair(merges.ranks, ids[u64(at + max(previous, 0))], id_)
         after = find_pair(merges.ranks, id_, ids[u64(at + min(following, n - 1))])
-        prefetch(merges.merged_ids, before)
-        prefetch(merges.merged_ids, after)
         _set_rank(tree, n_leaves, right, ABSENT)
         _set_rank(tree, n_leaves, max(previous, 0), before)
         _set_rank(tree, n_leaves, left, after | ABSENT & -i64(following == n))

@@ -10,9 +10,9 @@ EMPTY = ~u64(0)
 MAX_EVICTIONS = 500
 
 
-def build_pairs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The table that maps `left[i], right[i]` to `i`. The pairs must differ."""
-    entries = (left.astype(u64) << u64(21) | right.astype(u64)) << u64(22) | np.arange(len(left), dtype=u64)
+def build_pairs(left: np.ndarray, right: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The table that maps `left[i], right[i]` to `values[i]`. The pairs must differ."""
+    entries = (left.astype(u64) << u64(21) | right.astype(u64)) << u64(22) | values.astype(u64)
     table = np.full(2 ** int(2.2 * len(left) + 1).bit_length(), EMPTY)
     while not _fill(table, entries):
         table = np.full(2 * len(table), EMPTY)
