@@ -99,7 +99,13 @@ def test_edits_take_effect(edits, texts, call):
         with contextlib.suppress(ValueError):  # a prefix space cannot go on other splitting
             EDITS[edit](tokenizer)
     stock = parity.stock_of(tokenizer)
-    with contextlib.nullcontext() if SERVED_BY_THE_BACKEND & set(edits) else parity.compiled_path(only=False):
+    # A new model can give an added token's id to another token, which the engine does not cover.
+    model = tokenizer.backend_tokenizer.model
+    clash = any(
+        model.id_to_token(id_) not in (None, name) for name, id_ in tokenizer.get_added_vocab().items()
+    )
+    uncovered = clash or SERVED_BY_THE_BACKEND & set(edits)
+    with contextlib.nullcontext() if uncovered else parity.compiled_path(only=False):
         assert parity.assert_same_call(tokenizer, stock, [texts], {"return_offsets_mapping": True})
     if "roberta" not in edits:  # the stock method's own errors are not ours to compare
         parity.assert_same_call(tokenizer, stock, *call)
