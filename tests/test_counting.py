@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from hf_tiktoken.plain import open_encoder
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_tiktoken import count_tokens, counting
 from hf_tiktoken.counting import count_streams
+from hf_tiktoken.plain import open_encoder
 
 
 def blocks_of(text, size):

@@ -11,6 +11,8 @@ from hf_tiktoken.pattern.charsets import code_points
 
 CHUNK_CHARACTERS = 2**17
 MAX_CHUNK_ROWS = 2**15
+MAX_TEXT_CHARACTERS = 2**31 - 1
+"""Offsets are 32-bit."""
 SEARCH_CHARACTERS = 512
 
 
@@ -29,6 +31,8 @@ class Cutter:
         self._endings = {token[-1] for token in added_tokens}
 
     def spans(self, text: str) -> Iterator[slice]:
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise ValueError(f"A text has more than {MAX_TEXT_CHARACTERS:,} characters. Divide it.")
         start = 0
         for wanted in range(CHUNK_CHARACTERS, len(text) - SEARCH_CHARACTERS, CHUNK_CHARACTERS):
             window = text[wanted : wanted + SEARCH_CHARACTERS]

@@ -121,6 +121,9 @@ def test_many_short_rows_with_and_without_nul(tokenizer, oracle):
 
 def test_text_past_the_limits_is_refused(tokenizer, monkeypatch):
     monkeypatch.setattr(compiled, "MAX_UNBROKEN_BYTES", 1000)
+    monkeypatch.setattr(chunks, "MAX_TEXT_CHARACTERS", 200_000)
+    with pytest.raises(ValueError, match="more than 200,000 characters"):
+        tokenizer()("a " * 100_001)
     with pytest.raises(ValueError, match="without a break"):
         tokenizer()("a" * 1001)
     with pytest.raises(ValueError, match="in a row"):
