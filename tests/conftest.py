@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,10 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=5000)
 settings.load_profile("quick")
+
+# Some tests run Python under a limit on file size, where it would leave cut-off bytecode for later tests.
+os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+sys.dont_write_bytecode = True
 
 DATA = Path(os.environ.get("HF_TIKTOKEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 if DATA.is_dir():
