@@ -41,6 +41,9 @@ class Snapshot(Router):
     bare_template = lazy(lambda self: self.template and self.template.without_special_tokens())
     special_tokens = lazy(lambda self: frozenset(t.content for t in self.added.values() if t.special))
 
+    def template_for(self, add_special_tokens: bool) -> Template | None:
+        return self.template if add_special_tokens else self.bare_template
+
 
 class Derived:
     """Holds the snapshot. Copies and pickles of it are empty, so a used tokenizer hashes like a new one."""
@@ -100,7 +103,7 @@ class EngineCalls(TokenizersBackend):
         ):
             return None
         snapshot = self._snapshot()
-        template = snapshot.template if add_special_tokens else snapshot.bare_template
+        template = snapshot.template_for(add_special_tokens)
         return template and Layout(snapshot.encode([text], self._allowed(None), self.engine), template)
 
     def _encode_plus(  # type: ignore[override]
@@ -128,7 +131,7 @@ class EngineCalls(TokenizersBackend):
             allowed = allowed_tokens(
                 inputs.texts, snapshot.special_tokens, allowed_special, disallowed_special
             )
-        template = snapshot.template if add_special_tokens else snapshot.bare_template
+        template = snapshot.template_for(add_special_tokens)
         truncation = self._truncation(truncation_strategy, max_length, stride)
         padding = self._padding(padding_strategy, max_length, pad_to_multiple_of, padding_side)
         if template is None or kwargs.get("sanitize_control_tokens"):
@@ -242,7 +245,7 @@ class EngineCalls(TokenizersBackend):
     ) -> FlatTokens:
         """The ids of `self(texts)` in one NumPy array, with no Python object for any token."""
         snapshot, texts, allowed = self._snapshot(), _as_texts(texts), self._allowed(split_special_tokens)
-        template = snapshot.template if add_special_tokens else snapshot.bare_template
+        template = snapshot.template_for(add_special_tokens)
         if template is None:
             table = cells(
                 self._encode_as_stock(Inputs(texts), allowed, add_special_tokens=add_special_tokens)
@@ -307,15 +310,14 @@ class EngineCalls(TokenizersBackend):
             return None
         if is_table:
             ids = np.asarray(rows.cpu() if hasattr(rows, "cpu") else rows).ravel()
-            return (
-                engine.decode(ids.astype(np.uint32), starts_of(lengths), skip_special_tokens)
-                if 0 <= ids.min() <= ids.max() < 2**32
-                else None
-            )
-        try:
-            return engine.decode(join_rows(rows, "I"), starts_of(lengths), skip_special_tokens)
-        except struct.error:
-            return None
+            if not 0 <= ids.min() <= ids.max() < 2**32:
+                return None
+        else:
+            try:
+                ids = join_rows(rows, "I")
+            except struct.error:
+                return None
+        return engine.decode(ids.astype(np.uint32, copy=False), starts_of(lengths), skip_special_tokens)
 
     def _decode(self, token_ids: Any, *args: Any, **kwargs: Any) -> str:
         try:

@@ -35,20 +35,17 @@ class Template(NamedTuple):
 
 def read_template(backend: Tokenizer) -> Template | None:
     """None unless the post-processor is byte-level trimming, a template, or the one and then the other."""
-    template = Template()
-    match steps(backend.post_processor):
-        case [{"type": "ByteLevel"} as trimming]:
-            return template._replace(
-                trim_offsets=trimming["trim_offsets"], keep_prefix_space=trimming["add_prefix_space"]
-            )
-        case [{"type": "ByteLevel"} as trimming, {"type": "TemplateProcessing"} as settings]:
-            template = template._replace(
-                trim_offsets=trimming["trim_offsets"], keep_prefix_space=trimming["add_prefix_space"]
-            )
-        case [{"type": "TemplateProcessing"} as settings]:
-            pass
-        case _:
-            return None
+    template, remaining = Template(), steps(backend.post_processor)
+    if remaining and remaining[0]["type"] == "ByteLevel":
+        trimming = remaining.pop(0)
+        template = Template(
+            trim_offsets=trimming["trim_offsets"], keep_prefix_space=trimming["add_prefix_space"]
+        )
+        if not remaining:
+            return template
+    if [step["type"] for step in remaining] != ["TemplateProcessing"]:
+        return None
+    (settings,) = remaining
     single, pair = (_read_slots(settings[shape], settings["special_tokens"]) for shape in ("single", "pair"))
     template = template._replace(single=single, pair=pair)
     order = [[slot.sequence for slot in slots] for slots in template.without_special_tokens()[:2]]

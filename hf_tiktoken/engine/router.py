@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from tokenizers import Tokenizer
@@ -43,8 +43,10 @@ def _model_settings(model: Any) -> tuple[Any, ...] | None:
     return model.dropout, model.continuing_subword_prefix, model.end_of_word_suffix, model.ignore_merges
 
 
-def _finder(tokens: list[str]) -> re.Pattern[str] | None:
-    return re.compile("|".join(map(re.escape, tokens))) if tokens else None
+@lru_cache(maxsize=8)
+def finder(tokens: frozenset[str]) -> re.Pattern[str] | None:
+    """Searches a text for any of the tokens; None if there are none."""
+    return re.compile("|".join(map(re.escape, sorted(tokens)))) if tokens else None
 
 
 class Router:
@@ -159,11 +161,13 @@ class Router:
     @lazy
     def _flagged_tokens(self) -> re.Pattern[str] | None:
         """Finds the added tokens whose match depends on the text around them."""
-        return _finder([t.content for t in self.added.values() if t.lstrip or t.rstrip or t.single_word])
+        return finder(
+            frozenset(t.content for t in self.added.values() if t.lstrip or t.rstrip or t.single_word)
+        )
 
     @lazy
     def _any_added_token(self) -> re.Pattern[str] | None:
-        return _finder([token.content for token in self.added.values()])
+        return finder(frozenset(token.content for token in self.added.values()))
 
     @lazy
     def _engine(self) -> "Engine | None":
