@@ -9,7 +9,7 @@ from tokenizers import AddedToken, Tokenizer, processors
 
 from hf_tiktoken import saving, vocab
 from hf_tiktoken.batch.template import NO_SEQUENCE, Template, read_template
-from hf_tiktoken.calls import Derived, EngineCalls
+from hf_tiktoken.calls import DecodingCalls, Derived, EncodingCalls
 from hf_tiktoken.convert import build_backend, components, pad_token, to_encoding
 from hf_tiktoken.engine.router import MODES
 from hf_tiktoken.pattern.dialect import CONVENTIONAL
@@ -20,7 +20,7 @@ class _NeedsRankFile(Exception):
     """A folder or repository has no tokenizer.json."""
 
 
-class TiktokenTokenizer(EngineCalls):
+class TiktokenTokenizer(EncodingCalls, DecodingCalls):
     """A fast tokenizer that gives tiktoken's ids.
 
     Make one with `from_encoding`, `from_model`, `from_rank_file` or `from_pretrained`. Each takes the stock

@@ -34,5 +34,10 @@ class Encoder(Protocol):
 def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Row starts for rows of these lengths."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, out=starts[1:], dtype=np.int64)
     return starts
+
+
+def lengths_of(starts: np.ndarray) -> np.ndarray:
+    """The inverse of `starts_of`. `np.diff` takes several times as long on a few rows."""
+    return starts[1:] - starts[:-1]

@@ -8,8 +8,8 @@ import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
 from hf_tiktoken.batch.columns import join_rows
-from hf_tiktoken.batch.layout import Padding
 from hf_tiktoken.batch.outputs import as_tensor
+from hf_tiktoken.batch.shape import Padding
 
 
 def _is_integer_row(row: Any) -> bool:

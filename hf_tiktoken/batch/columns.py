@@ -7,10 +7,16 @@ from typing import Any
 
 import numpy as np
 
+_FEW = 500
+
 
 def with_nones(values: np.ndarray) -> np.ndarray:
     """Indices as Python objects, with None for -1."""
-    return np.array([*range(values.max(initial=0) + 1), None], object).take(values)
+    if len(values) < _FEW:
+        objects = values.astype(object)
+        objects[values < 0] = None
+        return objects
+    return np.array([*range(values.max() + 1), None], object).take(values)
 
 
 def as_tuples(offsets: np.ndarray) -> list[tuple[int, int]]:

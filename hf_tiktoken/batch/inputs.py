@@ -1,7 +1,7 @@
 """Reads the many shapes of `text` and `text_pair` into one flat list of texts."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,28 +15,33 @@ _SHAPES = (
 )
 
 
-class Inputs(NamedTuple):
+class Grouping(NamedTuple):
     """A sample has one sequence or two. A sequence is one text, or one text for each of its words."""
 
-    texts: Sequence[str]
-    is_batch: bool = True
     is_pair: np.ndarray | None = None
     """For each sample; None if there are no pairs."""
     word_starts: np.ndarray | None = None
-    """Where each sequence starts in `texts`; None unless the input is split into words."""
+    """Where each sequence starts among the texts; None unless the input is split into words."""
     separator: str = ""
     """What was put before each word after the first."""
 
-    def samples(self) -> list[Any]:
+    def samples(self, texts: Sequence[str]) -> list[Any]:
         """The samples in the shape that the stock class takes."""
-        sequences: Sequence[Any] = self.texts
+        sequences: Sequence[Any] = texts
         if self.word_starts is not None:
-            sequences = [
-                self.texts[a:b] for a, b in zip(self.word_starts, self.word_starts[1:], strict=False)
-            ]
+            sequences = [texts[start:stop] for start, stop in pairwise(self.word_starts)]
         rest = iter(sequences)
         pairs = [False] * len(sequences) if self.is_pair is None else self.is_pair
         return [(next(rest), next(rest)) if is_pair else next(rest) for is_pair in pairs]
+
+
+PLAIN_TEXTS, _ONE_PAIR = Grouping(), np.ones(1, bool)
+
+
+class Inputs(NamedTuple):
+    texts: Sequence[str]
+    grouping: Grouping
+    is_batch: bool
 
 
 def _check_shape(text: Any) -> None:
@@ -50,6 +55,8 @@ def _check_shape(text: Any) -> None:
 
 
 def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator: str) -> Inputs:
+    if type(text) is str and text_pair is None and not is_split_into_words:
+        return Inputs([text], PLAIN_TEXTS, False)
     _check_shape(text)
     if text_pair is not None:
         _check_shape(text_pair)
@@ -58,7 +65,7 @@ def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator:
     )
     sequences: Sequence[Any]
     if not is_batch:
-        sequences, is_pair = ([text, text_pair], np.ones(1, bool)) if text_pair else ([text], None)
+        sequences, is_pair = ([text, text_pair], _ONE_PAIR) if text_pair else ([text], None)
     elif text_pair is None:
         sequences, is_pair = _unpair(text, is_split_into_words)
     elif isinstance(text_pair, str):
@@ -73,14 +80,9 @@ def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator:
             np.ones(len(text), bool),
         )
     if not is_split_into_words:
-        return Inputs(sequences, is_batch, is_pair)
-    return Inputs(
-        _with_separators(sequences, separator),
-        is_batch,
-        is_pair,
-        starts_of(list(map(len, sequences))),
-        separator,
-    )
+        return Inputs(sequences, Grouping(is_pair), is_batch)
+    words = _with_separators(sequences, separator)
+    return Inputs(words, Grouping(is_pair, starts_of(list(map(len, sequences))), separator), is_batch)
 
 
 def _unpair(samples: Sequence[Any], is_split_into_words: bool) -> tuple[Sequence[Any], np.ndarray | None]:

@@ -9,6 +9,7 @@ from transformers.tokenization_utils_base import BatchEncoding
 from hf_tiktoken.batch.columns import as_tuples, split_rows
 from hf_tiktoken.batch.layout import Layout
 from hf_tiktoken.batch.rows import Rows
+from hf_tiktoken.tokens import lengths_of
 
 MIN_VALUES_FOR_ENGINE = 500
 COLUMNS = {
@@ -28,19 +29,20 @@ def as_tensor(array: np.ndarray, tensor_type: str) -> Any:
     return torch.from_numpy(array)
 
 
-def _as_lists(layout: Layout, name: str) -> list[list[Any]]:
+def as_lists(layout: Layout, name: str) -> list[list[Any]]:
     values = layout.column(name)
     if layout.found.speedups.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
         return layout.found.speedups.as_lists(values, layout.row_starts)
-    return split_rows(as_tuples(values) if name == "offsets" else values, layout.row_starts)
+    items = as_tuples(values) if name == "offsets" else values.tolist()
+    return [items] if len(layout.row_starts) == 2 else split_rows(items, layout.row_starts)
 
 
 def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch: bool) -> BatchEncoding:
     """`keys` name the outputs that are wanted, in order."""
-    lengths = (layout.row_starts[1:] - layout.row_starts[:-1]).tolist()
+    lengths = lengths_of(layout.row_starts).tolist()
     # Ragged and empty rows have odd results as tensors, which BatchEncoding's own conversion gives.
     direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
-    unwrap = not is_batch and tensor_type is None and not layout.overflow
+    unwrap = not is_batch and tensor_type is None and not layout.shape.overflow
     data: dict[str, Any] = dict.fromkeys(keys)
     # Making lists runs the garbage collector, which reads every item. So ids come last, and masks grow later.
     masks: list[list[int]] = []
@@ -53,20 +55,20 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
             values = layout.column(COLUMNS[key], np.int64)
             data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
         else:
-            if key == "attention_mask" and not layout.padding:
+            if key == "attention_mask" and not layout.shape.padding:
                 rows = masks = [[1] for _ in lengths]
             else:
-                rows = _as_lists(layout, COLUMNS[key])
+                rows = as_lists(layout, COLUMNS[key])
             data[key] = rows[0] if unwrap else rows
     for mask, length in zip(masks, lengths, strict=False):
         mask *= length
     n_sequences = layout.n_sequences(0) if lengths else None
-    batch = new_batch(data, Rows(layout, len(lengths)), n_sequences)
+    batch = _new_batch(data, Rows(layout, len(lengths)), n_sequences)
     is_done = tensor_type is None or (direct and data.keys() <= COLUMNS.keys())
     return batch if is_done else batch.convert_to_tensors(tensor_type)
 
 
-def new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:
+def _new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:
     """The constructor copies `data` key by key, which takes as long as encoding a sentence."""
     batch = BatchEncoding.__new__(BatchEncoding)
     batch.data, batch._encodings, batch._n_sequences = data, rows, n_sequences  # type: ignore[assignment]

@@ -28,7 +28,7 @@ def fit(
     overflow: bool,
     plan: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill `plan[sample, sequence]`.
+    """Fill `plan[sample][sequence]`. As plain Python it takes lists too.
 
     Returns FITS, the number of rows and the longest first row; or a fault, its sample and the room there.
     """
@@ -60,7 +60,7 @@ def fit(
             if overflow and room < size:
                 # With no room at all, the first window is empty and the second holds the whole sequence.
                 n_windows = 1 - (room - size) // (room - stride) if room else 2
-            entry = plan[sample, side]
+            entry = plan[sample][side]
             entry[START], entry[SIZE], entry[KEPT], entry[N_WINDOWS] = (
                 middle if side else start,
                 size,

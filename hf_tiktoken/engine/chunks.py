@@ -49,7 +49,7 @@ class Cutter:
 
 
 def is_one_chunk(texts: Sequence[str]) -> bool:
-    return len(texts) < 32 and sum(map(len, texts)) <= CHUNK_CHARACTERS
+    return len(texts) < 300 and sum(map(len, texts)) <= CHUNK_CHARACTERS
 
 
 def divide(texts: Sequence[str], cutter: Cutter) -> Iterator[Chunk]:

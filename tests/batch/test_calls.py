@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Encoding, processors
+from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken import calls, load
+from hf_tiktoken import load
 from hf_tiktoken.batch import cells
 from hf_tiktoken.engine.compiled import Engine
 from tests import generated
@@ -154,7 +155,7 @@ def test_padding_equals_the_stock_method(small, rows, keys, length, options, kin
     ]
     expected = small[1].pad(copy.deepcopy(examples), **length, **options, return_tensors="np")
     with mock.patch.object(
-        calls.TokenizersBackend, "pad", side_effect=AssertionError("the stock method ran")
+        PreTrainedTokenizerFast, "pad", side_effect=AssertionError("the stock method ran")
     ):
         assert_same_data(small[0].pad(examples, **length, **options, return_tensors="np"), expected)
 
