@@ -39,10 +39,12 @@ def as_lists(layout: Layout, name: str) -> list[list[Any]]:
 
 def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch: bool) -> BatchEncoding:
     """`keys` name the outputs that are wanted, in order."""
+    if not is_batch and tensor_type is None and not layout.shape.overflow:
+        only_row = {key: _only_row(layout, key) for key in keys}
+        return _new_batch(only_row, Rows(layout, 1), layout.n_sequences(0))
     lengths = lengths_of(layout.row_starts).tolist()
     # Ragged and empty rows have odd results as tensors, which BatchEncoding's own conversion gives.
     direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
-    unwrap = not is_batch and tensor_type is None and not layout.shape.overflow
     data: dict[str, Any] = dict.fromkeys(keys)
     # Making lists runs the garbage collector, which reads every item. So ids come last, and masks grow later.
     masks: list[list[int]] = []
@@ -54,18 +56,22 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
         elif direct:
             values = layout.column(COLUMNS[key], np.int64)
             data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
+        elif key == "attention_mask" and not layout.shape.padding:
+            data[key] = masks = [[1] for _ in lengths]
         else:
-            if key == "attention_mask" and not layout.shape.padding:
-                rows = masks = [[1] for _ in lengths]
-            else:
-                rows = as_lists(layout, COLUMNS[key])
-            data[key] = rows[0] if unwrap else rows
+            data[key] = as_lists(layout, COLUMNS[key])
     for mask, length in zip(masks, lengths, strict=False):
         mask *= length
     n_sequences = layout.n_sequences(0) if lengths else None
     batch = _new_batch(data, Rows(layout, len(lengths)), n_sequences)
     is_done = tensor_type is None or (direct and data.keys() <= COLUMNS.keys())
     return batch if is_done else batch.convert_to_tensors(tensor_type)
+
+
+def _only_row(layout: Layout, key: str) -> list[Any]:
+    if key == "attention_mask" and not layout.shape.padding:
+        return [1] * layout.row_starts.item(1)
+    return [layout.row_starts.item(1)] if key == "length" else as_lists(layout, COLUMNS[key])[0]
 
 
 def _new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:

@@ -48,14 +48,25 @@ class EncodingCalls(WatchedBackend):
 
     @wraps(TokenizersBackend.encode)
     def encode(self, text: Any, text_pair: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if type(text) is str and text_pair is None and not args and _leaves_encoding_alone(type(self)):
-            snapshot = self._snapshot()
-            options = usual_options(self, snapshot, kwargs)
-            if options and not (options.tensor_type or options.shape.overflow or options.is_split_into_words):
-                return as_lists(self._lay_out(snapshot, Inputs([text], PLAIN_TEXTS, False), options), "ids")[
-                    0
-                ]
+        if text_pair is None and not args and (layout := self._lay_out_one(text, kwargs)):
+            return as_lists(layout, "ids")[0]
         return super().encode(text, text_pair, *args, **kwargs)
+
+    @wraps(TokenizersBackend.tokenize)
+    def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
+        if not (args or kwargs) and (layout := self._lay_out_one(text, {"add_special_tokens": False})):
+            return layout.column("tokens").tolist()
+        return super().tokenize(text, *args, **kwargs)
+
+    def _lay_out_one(self, text: Any, given: dict[str, Any]) -> Layout | None:
+        """None unless the result is one plain list."""
+        if type(text) is not str or not _leaves_encoding_alone(type(self)):
+            return None
+        snapshot = self._snapshot()
+        options = usual_options(self, snapshot, given)
+        if not options or options.tensor_type or options.shape.overflow or options.is_split_into_words:
+            return None
+        return self._lay_out(snapshot, Inputs([text], PLAIN_TEXTS, False), options)
 
     def _encode_plus(  # type: ignore[override]
         self,
