@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hf_tiktoken.auto import register_when_imported
+from hf_tiktoken.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from hf_tiktoken import corpus, ner

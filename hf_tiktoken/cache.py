@@ -12,9 +12,22 @@ from hf_tiktoken.files import replacing
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def _path(key: str) -> Path:
+def _folder() -> Path:
     folder = os.environ.get("HF_TIKTOKEN_CACHE_DIR") or platformdirs.user_cache_dir("hf_tiktoken")
-    return Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest()[:32])
+    return Path(os.path.expanduser(folder))
+
+
+def _path(key: str) -> Path:
+    return _folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def is_usable() -> bool:
+    """Whether the cache can be written, or was filled before it became read-only."""
+    try:
+        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        return os.access(_folder(), os.W_OK) or any(_folder().iterdir())
+    except OSError:
+        return False
 
 
 def _checksum(key: str, content: bytes) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment as Styled
 
-from hf_tiktoken.foreign import AnyTokenizer, open_any
+from hf_tiktoken.encoders.opening import AnyTokenizer, open_any
 from hf_tiktoken.tokens import Encoder
 from hf_tiktoken.view import TokenView, page, show, terminal
 from hf_tiktoken.view.segments import visible
@@ -90,7 +90,7 @@ def compare(
 
     A text of at most `show_up_to` characters also gets its tokens and ids side by side.
     """
-    if isinstance(tokenizers, str | os.PathLike) or not isinstance(text, str):
+    if isinstance(tokenizers, str) or not isinstance(tokenizers, Iterable) or not isinstance(text, str):
         raise TypeError('compare takes a list of tokenizers and one string: compare(["gpt2", "qwen"], text).')
     named = tokenizers.items() if isinstance(tokenizers, Mapping) else ((_name(t), t) for t in tokenizers)
     rows, views = [], []

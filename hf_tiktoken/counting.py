@@ -7,9 +7,9 @@ from typing import overload
 
 import numpy as np
 
-from hf_tiktoken.tokens import Encoder
+from hf_tiktoken.texts import in_batches
+from hf_tiktoken.tokens import Encoder, check_encoder, lengths_of
 
-_BATCH_CHARACTERS = 1 << 22
 # The end of a word or number. Every built-in pattern starts a new piece there.
 _SEAM = re.compile(r"[^\W_](?=[\s,.。，、])")
 _SEAM_CONTEXT = 64
@@ -25,12 +25,12 @@ def count_tokens(tokenizer: Encoder, texts: str | Iterable[str]) -> int | list[i
 
     No BOS or EOS is added, and text that spells a special token counts as plain text.
     """
+    check_encoder(tokenizer)
     if isinstance(texts, str):
         return len(tokenizer.encode_plain([texts]).ids)
     counts: list[int] = []
-    for batch in text_batches(texts):
-        starts = tokenizer.encode_plain(batch).row_starts
-        counts += (starts[1:] - starts[:-1]).tolist()
+    for batch in in_batches(texts):
+        counts += lengths_of(tokenizer.encode_plain(batch).row_starts).tolist()
     return counts
 
 
@@ -50,22 +50,6 @@ def count_streams(tokenizer: Encoder, streams: Iterable[Iterable[str]]) -> list[
     for owner, count in zip(owners, counts, strict=True):
         totals[owner] += count
     return totals
-
-
-def text_batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    """The texts in lists large enough to keep an encoder busy and small enough to hold in memory."""
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        if not isinstance(text, str):
-            raise TypeError(f"count_tokens takes a str or an iterable of str, but got {type(text).__name__}.")
-        batch.append(text)
-        size += len(text)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _independent_sections(tokenizer: Encoder, blocks: Iterable[str]) -> Iterator[str]:

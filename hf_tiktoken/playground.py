@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 from hf_tiktoken.comparing import compare
+from hf_tiktoken.encoders.opening import open_any
 from hf_tiktoken.extras import require
-from hf_tiktoken.foreign import open_any
 from hf_tiktoken.vocab import FAMILIES
 
 EXAMPLE = "Good morning! 今日は元気に過ごせていますか？"
@@ -44,16 +44,21 @@ def launch(sources: Sequence[str], *, port: int | None = None) -> Any:
             trigger_mode="always_last",
             show_progress="hidden",
         )
-    # Each of these would otherwise follow a GRADIO_* variable, or fetch fonts from Google.
-    app.launch(
-        server_name="127.0.0.1",
-        server_port=port,
-        share=False,
-        ssr_mode=False,
-        mcp_server=False,
-        theme=gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        footer_links=[],
-        prevent_thread_lock=True,
-        quiet=True,
-    )
+    try:
+        # Each of these would otherwise follow a GRADIO_* variable, or fetch fonts from Google.
+        app.launch(
+            server_name="127.0.0.1",
+            server_port=port,
+            share=False,
+            ssr_mode=False,
+            mcp_server=False,
+            theme=gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+            footer_links=[],
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError as error:
+        raise OSError(
+            f"Could not serve on port {port or '7860 or those after it'}. Choose a free one."
+        ) from error
     return app

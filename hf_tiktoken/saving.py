@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_tiktoken.auto import SAVED_CLASS_NAME
+from hf_tiktoken.keywords import refuse_near_misses
+from hf_tiktoken.vocab.hub import HUB_OPTIONS
 
 PORTABLE_CLASS_NAME = "PreTrainedTokenizerFast"
 # Beside some model types (qwen2 among them) AutoTokenizer swaps in that type's own class, which rebuilds the
@@ -24,7 +26,7 @@ except ImportError:
         pass
 '''
 # Facts of this process, and trim_offsets, which tokenizer.json holds.
-_NOT_SAVED = ("is_local", "local_files_only", "_commit_hash", "engine", "trim_offsets")
+_NOT_SAVED = (*HUB_OPTIONS, "is_local", "_commit_hash", "engine", "trim_offsets")
 
 
 def save(
@@ -38,6 +40,7 @@ def save(
     **options: Any,
 ) -> tuple[str, ...]:
     """Files are written aside and then moved in, so that a full disk or a kill leaves earlier ones whole."""
+    refuse_near_misses(options, ["portable"])
     folder = Path(directory)
     if folder.is_file():
         raise NotADirectoryError(f"{folder} is a file. Give a folder to save the tokenizer in.")

@@ -10,10 +10,12 @@ from tokenizers import AddedToken, Tokenizer, processors
 from hf_tiktoken import saving, vocab
 from hf_tiktoken.batch.template import NO_SEQUENCE, Template, read_template
 from hf_tiktoken.calls import DecodingCalls, Derived, EncodingCalls
+from hf_tiktoken.calls.options import checked_separator
 from hf_tiktoken.convert import build_backend, components, pad_token, to_encoding
 from hf_tiktoken.engine.router import MODES
+from hf_tiktoken.keywords import refuse_near_misses
 from hf_tiktoken.pattern.dialect import CONVENTIONAL
-from hf_tiktoken.vocab.hub import locate_rank_file
+from hf_tiktoken.vocab.hub import HUB_OPTIONS, locate_rank_file
 
 
 class _NeedsRankFile(Exception):
@@ -43,11 +45,10 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
         add_prefix_space: bool | None = None,
         **kwargs: Any,
     ) -> None:
+        refuse_near_misses(kwargs, ["word_separator", "trim_offsets", "add_prefix_space", "engine"])
         if engine not in MODES:
             raise ValueError(f"engine must be one of {', '.join(MODES)}, not {engine!r}.")
-        if not isinstance(word_separator, str):
-            raise TypeError(f'word_separator must be a str such as " " or "", not {word_separator!r}.')
-        self._derived, self.engine, self.word_separator = Derived(), engine, word_separator
+        self._derived, self.engine, self.word_separator = Derived(), engine, checked_separator(word_separator)
         # Unlike tokenizer_object=, this is not copied.
         self._tokenizer = kwargs.pop("_backend", None)
         if self._tokenizer is None and not (kwargs.get("tokenizer_object") or kwargs.get("tokenizer_file")):
@@ -62,6 +63,8 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
             self.add_prefix_space = add_prefix_space
         if trim_offsets is not None:
             self.trim_offsets = trim_offsets
+        for name in HUB_OPTIONS:
+            self.init_kwargs.pop(name, None)
         # The stock class forgets these on loading, and would then drop BOS at the next change to either.
         first, *_, last = (read_template(self._tokenizer) or Template()).single * 2
         self._add_bos_token = first.sequence == NO_SEQUENCE and first.token == self.bos_token
@@ -76,7 +79,9 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
         """From a family's name, the name of a tiktoken plug-in's encoding, or an `Encoding`."""
         vocab.refuse_rank_options(encoding if isinstance(encoding, str) else encoding.name, options)
         options = {key: value for key, value in options.items() if key not in vocab.RANK_OPTIONS}
-        return cls(**_arguments_for(vocab.from_encoding(encoding), options))
+        return cls(
+            **_arguments_for(vocab.from_encoding(encoding, not options.get("local_files_only")), options)
+        )
 
     @classmethod
     def from_model(cls, model: str, **options: Any) -> Self:
@@ -120,7 +125,8 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
                 )
             # GPT-2's own files leave these to its class.
             if "eos_token" not in kwargs and "<|endoftext|>" in map(str, added.values()):
-                kwargs = {"eos_token": "<|endoftext|>", "pad_token": "<|endoftext|>", **kwargs}
+                roles = "eos_token", "pad_token", *["bos_token"] * bool(kwargs.get("add_bos_token"))
+                kwargs = dict.fromkeys(roles, "<|endoftext|>") | kwargs
             return kwargs
         if "rank_file" not in kwargs:
             raise _NeedsRankFile
@@ -222,6 +228,9 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
 def _arguments_for(
     vocabulary: vocab.Vocabulary, options: dict[str, Any], added_tokens: Iterable[AddedToken] = ()
 ) -> dict[str, Any]:
+    for role in ("bos_token", "eos_token"):
+        if options.get(f"add_{role}") and not options.get(role, vocabulary.roles.get(role)):
+            raise ValueError(f"{vocabulary.name} has no {role} for add_{role}=True. Name one with {role}=.")
     add_bos = options.get("add_bos_token")
     return {
         "name_or_path": vocabulary.name,

@@ -31,6 +31,14 @@ class Encoder(Protocol):
         """The bytes that each id stands for."""
 
 
+def check_encoder(tokenizer: object) -> None:
+    if not hasattr(tokenizer, "encode_plain"):
+        raise TypeError(
+            f"The first argument must be a TiktokenTokenizer, not {type(tokenizer).__name__}. "
+            "hf_tiktoken.load makes one from a name, a tiktoken Encoding or any saved folder."
+        )
+
+
 def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Row starts for rows of these lengths."""
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -1,5 +1,6 @@
 """Checking a saved tokenizer against tiktoken, and saving one only if it passes."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -14,9 +15,9 @@ import tiktoken
 from tokenizers import Tokenizer, pre_tokenizers
 
 from hf_tiktoken.convert import read_backend
-from hf_tiktoken.counting import text_batches
-from hf_tiktoken.foreign import auto_tokenizer, opening
+from hf_tiktoken.encoders.opening import auto_tokenizer, opening
 from hf_tiktoken.probes import probe_texts
+from hf_tiktoken.texts import in_batches
 from hf_tiktoken.tokenizer import load
 from hf_tiktoken.vocab import Family, Source, Vocabulary, find_vocabulary, recognise
 
@@ -58,7 +59,7 @@ def verify(folder: Path, against: Vocabulary | None = None, texts: Iterable[str]
     def check(batch: list[str]) -> tuple[int, Difference | None]:
         return _check(batch, readers, encoding, vocabulary.nfc)
 
-    for batch in text_batches(chain(probe_texts(vocabulary), texts)):
+    for batch in in_batches(chain(probe_texts(vocabulary), texts)):
         checked, difference = check(batch)
         if difference:
             difference = _shorten(difference, lambda text: check([text])[1])
@@ -86,6 +87,8 @@ def convert(
     """Save `source` in `folder`, which is left untouched unless a trial copy equals tiktoken."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder to save the tokenizer in.")
+    if not os.access(existing := next(filter(Path.exists, [folder, *folder.absolute().parents])), os.W_OK):
+        raise PermissionError(f"{existing} cannot be written to. Name another folder.")
     tokenizer = load(source, family=family, pattern=pattern)
     against = find_vocabulary(source, family, pattern)
     with tempfile.TemporaryDirectory() as trial:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_tiktoken import count_tokens, counting
+from hf_tiktoken import count_tokens
 from hf_tiktoken.counting import count_streams
-from hf_tiktoken.plain import open_encoder
+from hf_tiktoken.encoders.opening import open_encoder
 
 
 def blocks_of(text, size):
@@ -33,13 +33,13 @@ def test_bos_is_not_counted(tokenizer, oracle):
 
 
 def test_counts_keep_their_order_across_batches(tokenizer, monkeypatch):
-    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 50)
+    monkeypatch.setattr("hf_tiktoken.texts.BATCH_CHARACTERS", 50)
     assert count_tokens(tokenizer(), [" a" * n for n in range(60)]) == list(range(60))
 
 
 @pytest.mark.parametrize("texts", [b"bytes", ["text", None], [["nested"]]])
 def test_other_things_than_text_are_refused(tokenizer, texts):
-    with pytest.raises(TypeError, match="takes a str"):
+    with pytest.raises(TypeError, match="a str or an iterable of str"):
         count_tokens(tokenizer(), texts)
 
 
@@ -60,7 +60,7 @@ def test_a_stream_is_not_cut_inside_an_added_token():
 
 
 def test_a_stream_is_encoded_before_it_ends(tokenizer, monkeypatch):
-    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr("hf_tiktoken.texts.BATCH_CHARACTERS", 2000)
     sizes = []
 
     class Watched:

@@ -54,7 +54,9 @@ def _check_shape(text: Any) -> None:
     raise ValueError(f"{_SHAPES}, but it holds a {type(text).__name__}.")
 
 
-def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator: str) -> Inputs:
+def read_inputs(text: Any, text_pair: Any, separator: str | None) -> Inputs:
+    """`separator` is None unless the input is split into words."""
+    is_split_into_words = separator is not None
     if type(text) is str and text_pair is None and not is_split_into_words:
         return Inputs([text], PLAIN_TEXTS, False)
     _check_shape(text)
@@ -79,7 +81,7 @@ def read_inputs(text: Any, text_pair: Any, is_split_into_words: bool, separator:
             list(chain.from_iterable(zip(text, text_pair, strict=True))),
             np.ones(len(text), bool),
         )
-    if not is_split_into_words:
+    if separator is None:
         return Inputs(sequences, Grouping(is_pair), is_batch)
     words = _with_separators(sequences, separator)
     return Inputs(words, Grouping(is_pair, starts_of(list(map(len, sequences))), separator), is_batch)

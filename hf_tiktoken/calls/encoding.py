@@ -24,12 +24,14 @@ from hf_tiktoken.calls.options import (
     read_options,
     read_padding,
     read_truncation,
+    separator_for,
     usual_options,
     with_strategies,
 )
 from hf_tiktoken.calls.snapshot import Derived, Snapshot, WatchedBackend
 from hf_tiktoken.engine.reference import check_runs, twin_of
 from hf_tiktoken.engine.surrogates import repaired
+from hf_tiktoken.texts import each_text
 from hf_tiktoken.tokens import FlatTokens, lengths_of
 
 
@@ -41,7 +43,7 @@ class EncodingCalls(WatchedBackend):
         if text is not None and not args and _leaves_encoding_alone(type(self)):
             snapshot = self._snapshot()
             if options := usual_options(self, snapshot, kwargs):
-                inputs = read_inputs(text, text_pair, options.is_split_into_words, self.word_separator)
+                inputs = read_inputs(text, text_pair, options.separator)
                 layout = self._lay_out(snapshot, inputs, options)
                 return build_batch(layout, options.keys, options.tensor_type, inputs.is_batch)
         return super().__call__(text, text_pair, *args, **kwargs)
@@ -64,7 +66,7 @@ class EncodingCalls(WatchedBackend):
             return None
         snapshot = self._snapshot()
         options = usual_options(self, snapshot, given)
-        if not options or options.tensor_type or options.shape.overflow or options.is_split_into_words:
+        if not options or options.tensor_type or options.shape.overflow or options.separator is not None:
             return None
         return self._lay_out(snapshot, Inputs([text], PLAIN_TEXTS, False), options)
 
@@ -78,7 +80,7 @@ class EncodingCalls(WatchedBackend):
         **given: Any,
     ) -> BatchEncoding:
         snapshot = self._snapshot()
-        inputs = read_inputs(text, text_pair, given.get("is_split_into_words", False), self.word_separator)
+        inputs = read_inputs(text, text_pair, separator_for(self, given))
         allowed = allowed_by(self, given.get("split_special_tokens"))
         if allowed_special is not None or disallowed_special is not None:
             allowed = allowed_tokens(
@@ -114,6 +116,7 @@ class EncodingCalls(WatchedBackend):
             )
         stand_in = copy.copy(self)
         stand_in._derived, stand_in._tokenizer = Derived(), twin_of(self._tokenizer, allowed)
+        stand_in.engine = "tokenizers"  # it lasts for one call, which does not repay a start
         stand_in._tokenizer.post_processor = self._tokenizer.post_processor
         arguments = [samples] if is_batch else samples if grouping.is_pair is None else samples[0]
         given = given | {"split_special_tokens": allowed is not None}
@@ -170,7 +173,8 @@ class EncodingCalls(WatchedBackend):
         return_tensors: Any = None,
         verbose: bool = True,
     ) -> BatchEncoding:
-        if return_tensors in ("np", "pt") and self.model_input_names[0] == "input_ids":
+        is_usual = self.model_input_names[0] == "input_ids" and type(self)._pad is TokenizersBackend._pad
+        if is_usual and return_tensors in ("np", "pt"):
             given = with_strategies(self, {"padding": padding, "max_length": max_length, "verbose": verbose})
             given |= {"pad_to_multiple_of": pad_to_multiple_of, "padding_side": padding_side}
             settings = read_padding(self, given)
@@ -189,4 +193,4 @@ def _leaves_encoding_alone(kind: type[EncodingCalls]) -> bool:
 
 
 def _as_texts(texts: str | Iterable[str]) -> Sequence[str]:
-    return texts if isinstance(texts, list) else [texts] if isinstance(texts, str) else list(texts)
+    return texts if isinstance(texts, list) else [texts] if isinstance(texts, str) else list(each_text(texts))

@@ -1,8 +1,9 @@
 """Reads a call's options, together with the tokenizer's settings that they fall back on."""
 
+import operator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils import PaddingStrategy
 
@@ -18,9 +19,9 @@ _OPTIONAL_OUTPUTS = {
     "return_length": "length",
     "return_overflowing_tokens": "overflow_to_sample_mapping",
 }
-_USUAL_OPTIONS = frozenset(
+USUAL_OPTIONS = frozenset(
     [
-        *("add_special_tokens", "split_special_tokens", "is_split_into_words", "verbose"),
+        *("add_special_tokens", "split_special_tokens", "is_split_into_words", "word_separator", "verbose"),
         *("truncation", "max_length", "stride", "padding", "pad_to_multiple_of", "padding_side"),
         *("return_tensors", "return_token_type_ids", "return_attention_mask", *_OPTIONAL_OUTPUTS),
     ]
@@ -31,7 +32,8 @@ class Options(NamedTuple):
     shape: Shape
     allowed: frozenset[str] | None
     """The special tokens that text may spell; None for all."""
-    is_split_into_words: bool
+    separator: str | None
+    """None unless the input is split into words."""
     keys: list[str]
     tensor_type: Any
     warns_of_length: bool
@@ -46,7 +48,7 @@ def read_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> O
     return Options(
         Shape(template, truncation, padding, bool(given.get("return_overflowing_tokens"))),
         allowed_by(tokenizer, given.get("split_special_tokens")),
-        given.get("is_split_into_words", False),
+        separator_for(tokenizer, given),
         output_keys(tokenizer, given),
         given.get("return_tensors"),
         given.get("max_length") is None and given.get("verbose", True),
@@ -65,6 +67,7 @@ def usual_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> 
         tokenizer.model_max_length,
         tokenizer.split_special_tokens,
         tokenizer.truncation_side,
+        tokenizer.word_separator,
         "padding" in given and (tokenizer.padding_side, tokenizer.pad_token, tokenizer.pad_token_type_id),
     )
     known = snapshot.known_options
@@ -74,12 +77,12 @@ def usual_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> 
         return None
     except KeyError:
         pass
-    options = None
-    if given.keys() <= _USUAL_OPTIONS:
-        options = read_options(tokenizer, snapshot, with_strategies(tokenizer, given))
+    # Other values, such as tensors, can change while their hash stays the same.
+    if not (given.keys() <= USUAL_OPTIONS and all(isinstance(v, int | str | None) for v in given.values())):
+        return None
     if len(known) >= MAX_KNOWN_OPTIONS:
         known.clear()
-    known[key] = options
+    options = known[key] = read_options(tokenizer, snapshot, with_strategies(tokenizer, given))
     return options
 
 
@@ -87,6 +90,18 @@ def with_strategies(tokenizer: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `__call__` as those of `_encode_plus`."""
     padding, truncation, max_length, _ = tokenizer._get_padding_truncation_strategies(**given)
     return given | {"padding_strategy": padding, "truncation_strategy": truncation, "max_length": max_length}
+
+
+def separator_for(tokenizer: Any, given: dict[str, Any]) -> str | None:
+    if not given.get("is_split_into_words"):
+        return None
+    return checked_separator(given.get("word_separator", tokenizer.word_separator))
+
+
+def checked_separator(separator: Any) -> str:
+    if not isinstance(separator, str):
+        raise TypeError(f'word_separator must be a str such as " " or "", not {separator!r}.')
+    return separator
 
 
 def allowed_by(tokenizer: Any, split_special_tokens: bool | None) -> frozenset[str] | None:
@@ -132,9 +147,10 @@ def read_padding(tokenizer: Any, given: dict[str, Any]) -> Padding | None:
 
 
 def _checked_size(name: str, size: Any) -> int:
-    if not isinstance(size, int | np.integer) or size < 0:
-        raise ValueError(f"{name} must be a whole number, 0 or more, not {size!r}.")
-    return int(size)
+    with suppress(TypeError):
+        if (number := operator.index(size)) >= 0:
+            return number
+    raise ValueError(f"{name} must be a whole number, 0 or more, not {size!r}.")
 
 
 def _checked_side(name: str, side: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hf_tiktoken.chat.tally import Tally
 from hf_tiktoken.counting import count_tokens
-from hf_tiktoken.plain import open_encoder
+from hf_tiktoken.encoders.opening import open_encoder
 from hf_tiktoken.vocab import encoding_name_for_model
 
 DEFAULT_MODEL = "gpt-4o"
@@ -35,6 +35,8 @@ def count_chat(
 
     Give an image's size as `width` and `height` beside its `url`.
     """
+    if not isinstance(model, str | None):
+        raise TypeError('count_chat takes no tokenizer. Call it as count_chat(messages, model="gpt-4o").')
     return count_request({"messages": messages, "tools": tools}, model)
 
 

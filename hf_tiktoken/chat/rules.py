@@ -4,6 +4,7 @@ The figures for messages and tools come from the OpenAI cookbook's "How to count
 Those for images come from copies of OpenAI's vision guide and from users' reports of their bills.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -105,6 +106,7 @@ SETTINGS = frozenset(
 )
 
 
+@functools.lru_cache
 def rules_for(model: str) -> Rules:
     """The rules of a model, or of the one it was fine-tuned from."""
     name = model.removeprefix("ft:")

@@ -44,7 +44,7 @@ def open_text(path: Path | None, text_encoding: str = DEFAULT_TEXT_ENCODING) -> 
                 raise
             raise ValueError(
                 f"{name_of(path)} is not {text_encoding} text. If it is text, name its encoding with "
-                "--text-encoding (such as utf-16, gb18030, cp932 or cp1252)."
+                "--text-encoding (such as utf-16, gb18030, cp932 or cp1252). If it is compressed, unpack it."
             ) from error
 
 

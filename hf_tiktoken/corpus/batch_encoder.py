@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hf_tiktoken.corpus.columns import to_columns
 from hf_tiktoken.corpus.packing import Markers, added_by, pack, surround
 from hf_tiktoken.extras import require
+from hf_tiktoken.tokens import check_encoder
 
 if TYPE_CHECKING:
     from hf_tiktoken.tokenizer import TiktokenTokenizer
@@ -33,8 +34,7 @@ class BatchEncoder:
         split_special_tokens: bool = True,
     ) -> None:
         require("pyarrow", "arrow")
-        if not hasattr(tokenizer, "encode_flat"):
-            raise TypeError('BatchEncoder needs a TiktokenTokenizer, such as hf_tiktoken.load("o200k_base").')
+        check_encoder(tokenizer)
         if block_size is not None and block_size < 1:
             raise ValueError(f"block_size must be at least 1, not {block_size}.")
         if block_size and offsets:
@@ -51,6 +51,11 @@ class BatchEncoder:
         """Takes an Arrow table or a batch of a `Dataset`. A plain dict works too, but gives Python lists."""
         pa = require("pyarrow", "arrow")
         table = getattr(batch, "pa_table", batch)
+        if not isinstance(table, Mapping | pa.Table | pa.RecordBatch):
+            raise TypeError(
+                f"BatchEncoder takes an Arrow table or a dict of columns, not {type(batch).__name__}. "
+                'Use with_format("arrow") in datasets, or batch_format="pyarrow" in Ray.'
+            )
         if isinstance(batch, Mapping) and _is_one_row(batch, self.column):
             raise TypeError("BatchEncoder takes batches. Pass batched=True to map.")
         tokens = self.tokenizer.encode_flat(

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hf_tiktoken.corpus.columns import IDS, to_columns
-from hf_tiktoken.corpus.records import BATCH_SIZE
+from hf_tiktoken.corpus.records import IdRows
 from hf_tiktoken.extras import require
 from hf_tiktoken.files import replacing
-from hf_tiktoken.tokens import FlatTokens
+from hf_tiktoken.texts import BATCH_CHARACTERS
+from hf_tiktoken.tokens import FlatTokens, starts_of
 
 _METADATA_KEY = b"hf_tiktoken"
 _MOST_ROWS_A_READ = 1024
@@ -56,37 +58,52 @@ def write_tokens(
 
 def read_recipe(path: Path) -> Recipe | None:
     with _opened(path) as file:
-        stored = (file.schema_arrow.metadata or {}).get(_METADATA_KEY)
-    return Recipe(**json.loads(stored)) if stored else None
+        stored = (file.schema_arrow.metadata or {}).get(_METADATA_KEY, b"")
+    try:
+        fields = json.loads(stored)
+        return Recipe(str(fields["source"]), bool(fields["eos"]))
+    except (ValueError, KeyError, TypeError):  # missing or damaged
+        return None
 
 
 def parquet_documents(path: Path, column: str, advance: Callable[[float], None]) -> Iterator[str]:
-    for number, text in enumerate(_values(path, column, advance), 1):
+    texts = chain.from_iterable(values.to_pylist() for values in _column_parts(path, column, advance))
+    for number, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise ValueError(f"{path}, row {number}: {column!r} is {_show(text)}, not a string.")
         yield text
 
 
-def parquet_id_rows(path: Path, advance: Callable[[float], None]) -> Iterator[tuple[str, list[int]]]:
-    for number, ids in enumerate(_values(path, IDS, advance), 1):
+def parquet_id_rows(path: Path, advance: Callable[[float], None]) -> Iterator[IdRows]:
+    pa, first = require("pyarrow", "arrow"), 1
+    for rows in _column_parts(path, IDS, advance):
+        is_lists = hasattr(rows, "value_lengths") and pa.types.is_integer(rows.values.type)
+        if not is_lists or rows.null_count or rows.values.null_count:
+            _check_each_row(rows.to_pylist(), path, first)
+        flat = rows.flatten().to_numpy(zero_copy_only=False).astype(np.int64)
+        yield IdRows(FlatTokens(flat, starts_of(rows.value_lengths().to_numpy())), f"{path}, row", first)
+        first += len(rows)
+
+
+def _check_each_row(rows: list[Any], path: Path, first: int) -> None:
+    for number, ids in enumerate(rows, first):
         if not isinstance(ids, list) or set(map(type, ids)) - {int}:
             raise ValueError(f"{path}, row {number}: {IDS!r} is {_show(ids)}, not a list of token ids.")
-        yield f"{path}, row {number}", ids
 
 
 def _show(value: Any) -> str:
     return "null" if value is None else f"{value!r:.60}"
 
 
-def _values(path: Path, column: str, advance: Callable[[float], None]) -> Iterator[Any]:
-    """The column's values; `advance` is given the file's size in shares."""
+def _column_parts(path: Path, column: str, advance: Callable[[float], None]) -> Iterator[Any]:
+    """The column as Arrow arrays; `advance` is given the file's size in shares."""
     with _opened(path) as file:
         if column not in file.schema_arrow.names:
             raise ValueError(f"{path} has no column {column!r}; its columns are {file.schema_arrow.names}.")
         rows, size = max(file.metadata.num_rows, 1), path.stat().st_size
-        rows_a_read = min(rows * BATCH_SIZE // (8 * size) + 1, _MOST_ROWS_A_READ)
+        rows_a_read = min(rows * BATCH_CHARACTERS // (8 * size) + 1, _MOST_ROWS_A_READ)
         for batch in file.iter_batches(rows_a_read, columns=[column], use_threads=False):
-            yield from batch.column(0).to_pylist()
+            yield batch.column(0)
             advance(size * len(batch) / rows)
 
 

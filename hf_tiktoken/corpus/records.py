@@ -1,29 +1,27 @@
 """Documents and rows of ids from lines of text. Every error names its file and line."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sized
+import re
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from typing import TextIO, TypeVar
+from typing import NamedTuple, TextIO
 
-Record = TypeVar("Record", bound=Sized)
+import numpy as np
+
+from hf_tiktoken.texts import in_batches
+from hf_tiktoken.tokens import FlatTokens, starts_of
+
 Lines = Iterator[tuple[int, str]]
 
-BATCH_SIZE = 1 << 22
-# What a record costs beyond its content, so that a run of empty ones also fills a batch.
-_RECORD_OVERHEAD = 32
+_ONLY_IDS = re.compile(r"[0-9 \t]*")
 
 
-def in_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """Lists of whole records, each of about `BATCH_SIZE` characters."""
-    batch, size = [], 0
-    for record in records:
-        batch.append(record)
-        size += len(record) + _RECORD_OVERHEAD
-        if size >= BATCH_SIZE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+class IdRows(NamedTuple):
+    """Row `i` is at `f"{place} {first + i}"` of its input."""
+
+    tokens: FlatTokens
+    place: str
+    first: int
 
 
 def numbered(opened: AbstractContextManager[TextIO], advance: Callable[[float], None]) -> Lines:
@@ -80,17 +78,26 @@ def json_documents(lines: Lines, name: str, column: str) -> Iterator[str]:
         yield text
 
 
-def id_rows(lines: Lines, name: str) -> Iterator[tuple[str, list[int]]]:
-    """Where each line is, and its ids, which may be written as a list: `[1, 2]` or `1 2`."""
-    for number, line in lines:
-        try:
-            yield f"{name}, line {number}", list(map(int, line.strip().strip("[]").replace(",", " ").split()))
-        except ValueError as error:
-            culprit = str(error).partition(": ")[2]
-            raise ValueError(
-                f"{name}, line {number}: {culprit:.60} is not a token id. Give whole numbers with "
-                "spaces or commas between them."
-            ) from None
+def id_rows(lines: Lines, name: str) -> Iterator[IdRows]:
+    """A row of ids for each line, which may be written as a list: `[1, 2]` or `1 2`."""
+    first = 1
+    for batch in in_batches(line for _, line in lines):
+        rows = [_ids_on(line, name, number) for number, line in enumerate(batch, first)]
+        yield IdRows(
+            FlatTokens(np.concatenate(rows), starts_of(list(map(len, rows)))), f"{name}, line", first
+        )
+        first += len(batch)
+
+
+def _ids_on(line: str, name: str, number: int) -> np.ndarray:
+    line = line.strip().strip("[]").replace(",", " ").strip()
+    if not _ONLY_IDS.fullmatch(line):
+        culprit = next(word for word in re.split(r"[ \t]+", line) if not _ONLY_IDS.fullmatch(word))
+        raise ValueError(
+            f"{name}, line {number}: {culprit!r:.60} is not a token id. Give whole numbers from 0 up, with "
+            "spaces or commas between them."
+        )
+    return np.fromstring(line, np.int64, sep=" ")
 
 
 def _is_json_object(line: str) -> bool:

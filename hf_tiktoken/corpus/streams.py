@@ -1,12 +1,16 @@
 """Documents to ids and back, a batch at a time, in memory that does not grow with the input."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from hf_tiktoken.corpus.packing import Markers, added_by, pack_stream, surround
-from hf_tiktoken.corpus.records import in_batches
-from hf_tiktoken.plain import PlainEncoder, open_encoder
+from hf_tiktoken.corpus.records import IdRows
+from hf_tiktoken.encoders.opening import open_encoder
+from hf_tiktoken.encoders.plain import PlainEncoder
+from hf_tiktoken.texts import in_batches
 from hf_tiktoken.tokens import FlatTokens
 
 
@@ -16,6 +20,7 @@ class Codec:
     def __init__(self, source: str, *, eos: bool, expected_bytes: int = 0) -> None:
         self._encoder = open_encoder(source, expected_bytes)
         self._markers = _markers_of(self._encoder) if eos else Markers([], [])
+        self._token_bytes = _ByteTable(self._encoder.token_bytes)
 
     def encode(
         self, documents: Iterable[str], *, offsets: bool, block_size: int | None
@@ -26,42 +31,59 @@ class Codec:
         )
         return pack_stream(batches, block_size) if block_size else batches
 
-    def decode(self, rows: Iterable[tuple[str, list[int]]]) -> Iterator[str]:
-        """The documents in `(place, ids)` rows. With `eos`, that token ends a document and a row does not."""
-        after = self._markers.after
-        pieces: list[bytes] = []
-        for place, ids in rows:
-            try:
-                row = self._encoder.token_bytes(ids)
-            except (ValueError, LookupError, OverflowError) as error:
-                raise ValueError(f"{place}: {error}") from None
-            if not after:
-                yield _text(row)
-                continue
-            start = 0
-            for _ in range(ids.count(after[-1])):
-                stop = ids.index(after[-1], start) + 1
-                yield self._unmarked(pieces + row[start:stop])
-                pieces, start = [], stop
-            pieces += row[start:]
-        if pieces:
-            yield self._unmarked(pieces)
-
-    def _unmarked(self, pieces: list[bytes]) -> str:
+    def decode(self, batches: Iterable[IdRows]) -> Iterator[str]:
+        """With `eos`, that token ends a document and a row does not."""
         before, after = map(self._encoder.token_bytes, self._markers)
-        start = len(before) if pieces[: len(before)] == before else 0
-        return _text(pieces[start : -len(after) if pieces[-len(after) :] == after else None])
+        pending: list[bytes] = []
+        for rows in batches:
+            ids, pieces = rows.tokens.ids, self._pieces(rows)
+            ends = np.flatnonzero(ids == self._markers.after[-1]) + 1 if after else rows.tokens.row_starts[1:]
+            start = 0
+            for end in ends.tolist():
+                yield _text(pending + pieces[start:end], before, after)
+                pending, start = [], end
+            pending += pieces[start:]
+        if pending:
+            yield _text(pending, before, after)
+
+    def _pieces(self, rows: IdRows) -> list[bytes]:
+        ids, row_starts = rows.tokens[:2]
+        try:
+            return self._token_bytes(ids)
+        except ValueError:
+            for number, row in enumerate(np.split(ids, row_starts[1:-1]), rows.first):
+                try:
+                    self._token_bytes(row)
+                except ValueError as error:
+                    raise ValueError(f"{rows.place} {number}: {error}") from None
+            raise
 
 
-def as_lines(tokens: FlatTokens) -> str:
-    """A line of space-separated ids for each row."""
-    ids = tokens.ids
-    return "".join(
-        [
-            " ".join(map(str, ids[start:stop].tolist())) + "\n"
-            for start, stop in pairwise(tokens.row_starts.tolist())
-        ]
-    )
+class _ByteTable:
+    """A function of ids that is asked about each only once."""
+
+    def __init__(self, spell: Callable[[list[int]], list[bytes]]) -> None:
+        self._spell, self._entries, self._is_known = spell, np.empty(1, object), np.zeros(1, bool)
+
+    def __call__(self, ids: np.ndarray) -> list[bytes]:
+        # The last entry is never filled, and stands for every id beyond the table.
+        new = np.unique(ids[~self._is_known.take(ids, mode="clip") | (ids < 0)])
+        if len(new):
+            spelled = self._spell(new.tolist())
+            if (missing := new[-1] + 2 - len(self._entries)) > 0:
+                self._entries, self._is_known = (
+                    np.pad(a, (0, missing)) for a in (self._entries, self._is_known)
+                )
+            self._entries[new], self._is_known[new] = np.array(spelled, object), True
+        return self._entries.take(ids).tolist()
+
+
+def as_lines(batches: Iterable[FlatTokens]) -> Iterator[str]:
+    """For each batch, a line of space-separated ids for each row."""
+    digits = _ByteTable(lambda ids: [b"%d" % id_ for id_ in ids])
+    for tokens in batches:
+        numbers, edges = digits(tokens.ids), pairwise(tokens.row_starts.tolist())
+        yield b"\n".join([*(b" ".join(numbers[start:stop]) for start, stop in edges), b""]).decode()
 
 
 def _markers_of(encoder: Any) -> Markers:
@@ -74,5 +96,9 @@ def _markers_of(encoder: Any) -> Markers:
     return Markers([ids["bos_token"]] if vocabulary.add_bos else [], [ids["eos_token"]])
 
 
-def _text(pieces: list[bytes]) -> str:
+def _text(pieces: list[bytes], before: list[bytes], after: list[bytes]) -> str:
+    """A document without its markers."""
+    if after:
+        start = len(before) if pieces[: len(before)] == before else 0
+        pieces = pieces[start : -len(after) if pieces[-len(after) :] == after else None]
     return b"".join(pieces).decode("utf-8", "replace")

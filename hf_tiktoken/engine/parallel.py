@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain, islice
 
 import numpy as np
@@ -76,22 +76,29 @@ def encode_in_parallel(encode: Callable[[Chunk], Encoded], chunks: Iterator[Chun
     """
     head = list(islice(chunks, _n_threads()))
     waiting, gatherer = enumerate(chain(head, chunks)), _Gatherer(room)
-    lock, stopped = threading.Lock(), threading.Event()
+    lock = threading.Lock()
+    errors: list[BaseException] = []
 
     def take_turns() -> None:
         try:
-            while not stopped.is_set():
+            while not errors:
                 with lock:
                     index, chunk = next(waiting, (0, None))
                 if chunk is None:
                     return
                 gatherer.add(index, chunk, encode(chunk))
-        finally:
-            stopped.set()  # after an error or Ctrl-C, the others stop too
+        except BaseException as error:  # Ctrl-C too
+            errors.append(error)
 
-    with ThreadPoolExecutor(MAX_THREADS) as pool:
-        helpers = [pool.submit(take_turns) for _ in head[1:]]
-        take_turns()
+    helpers = []
+    # No thread can start while Python shuts down, or past the system's limit. Then this one does the work.
+    with suppress(RuntimeError):
+        for _ in head[1:]:
+            (helper := threading.Thread(target=take_turns)).start()
+            helpers.append(helper)
+    take_turns()
     for helper in helpers:
-        helper.result()
+        helper.join()
+    if errors:
+        raise errors[0]
     return gatherer.result()

@@ -14,7 +14,7 @@ from hf_tiktoken.convert import components
 from hf_tiktoken.engine import definition
 from hf_tiktoken.engine.found import Found, realigned, spliced
 from hf_tiktoken.engine.reference import Reference
-from hf_tiktoken.engine.start import START_LOCK
+from hf_tiktoken.engine.start import START_LOCK, Patience, can_start
 from hf_tiktoken.engine.surrogates import encode_repairing
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.pattern.dialect import reads_alike
@@ -32,7 +32,7 @@ CHARACTERS_PER_CALL = 50
 def state_of(component: Any) -> object:
     """Differs after any edit. Getters return fresh wrappers, so identity says nothing."""
     try:
-        return component and component.__getstate__()
+        return None if component is None else component.__getstate__()
     except Exception:
         return object()  # written in Python: it may have changed
 
@@ -53,13 +53,14 @@ class Router:
     """Valid while `is_current()`. A new one takes over from `previous` what an edit has not changed."""
 
     def __init__(self, backend: Tokenizer, previous: "Router | None" = None) -> None:
-        self.backend, self._model, self._normalizer = backend, backend.model, backend.normalizer
+        self.backend, self._model = backend, backend.model
+        self._normalizer: Any = backend.normalizer if components.steps(backend.normalizer) else None
         self.added = backend.get_added_tokens_decoder()
         self._size = backend.get_vocab_size(with_added_tokens=False)
         self._next_id = max(self._size, max(self.added, default=0) + 1)
         self._signature = self._read_signature()
         self._reference = Reference(backend)
-        self._work_seen: int = previous._work_seen if previous else 0
+        self._patience: Patience = previous._patience if previous else Patience(START_AFTER_CHARACTERS)
         self._tables: dict[object, Any] = (
             previous._tables if previous and previous._has_model_of(backend) else {}
         )
@@ -102,12 +103,12 @@ class Router:
         return encode_repairing(self._encode, texts, allowed, mode)
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str] | None, mode: str) -> Found:
-        if mode == "auto" and self._work_seen < START_AFTER_CHARACTERS:
-            self._work_seen += CHARACTERS_PER_CALL + sum(map(len, texts))
-        engine = self.engine_for(mode)
+        if mode == "auto" and not self._patience.has_run_out:
+            self._patience.spend(CHARACTERS_PER_CALL + sum(map(len, texts)))
+        engine = self._engine_for(mode)
         if engine is None:
             return self._reference.encode(texts, allowed)
-        if self._signature[0] is None and self._flagged_tokens is None:
+        if self._normalizer is None and self._flagged_tokens is None:
             return engine.encode(texts, allowed)
         return self._encode_around_odd_rows(engine, texts, allowed)
 
@@ -115,7 +116,7 @@ class Router:
         self, engine: "Engine", texts: Sequence[str], allowed: frozenset[str] | None
     ) -> Found:
         """The backend encodes the rows that the engine cannot, and aligns those that NFC has changed."""
-        covered = [self._in_nfc(text) for text in texts] if self._signature[0] else list(texts)
+        covered = list(texts if self._normalizer is None else map(self._in_nfc, texts))
         changed, uncovered = [], []
         for row, (text, normal) in enumerate(zip(texts, covered, strict=True)):
             # NFC can make or break an added token, and the backend looks for them before and after it.
@@ -144,19 +145,20 @@ class Router:
             s if unicodedata.is_normalized("NFC", s) else self._normalizer.normalize_str(s) for s in lines
         )
 
-    def engine_for(self, mode: str) -> "Engine | None":
-        if mode == "compiled" or (mode == "auto" and self._work_seen >= START_AFTER_CHARACTERS):
+    def _engine_for(self, mode: str) -> "Engine | None":
+        if mode == "compiled" or (mode == "auto" and self._patience.has_run_out):
             return self._engine
         return None
 
     def decoding_engine(self, n_ids: int, mode: str) -> "Engine | None":
         """The engine, if it should decode this many ids and does so just as the backend would."""
-        self._work_seen += n_ids // 2
+        if mode == "auto":
+            self._patience.spend(n_ids // 2)
         state = state_of(self.backend.decoder)
         if state != self._decoder[0]:
             misread = filter(components.misread_by_decoder, (token.content for token in self.added.values()))
             self._decoder = state, components.respelled_tokens(self.backend) == set(misread)
-        return self.engine_for(mode) if self._decoder[1] else None
+        return self._engine_for(mode) if self._decoder[1] else None
 
     @lazy
     def _flagged_tokens(self) -> re.Pattern[str] | None:
@@ -180,9 +182,9 @@ class Router:
         splitting, settings = components.read_splitting(self.backend), _model_settings(self._model)
         if splitting is None or settings is None or any(settings[:3]) or not self._covers_added_tokens():
             return None
-        if components.steps(self.backend.normalizer) not in ([], [{"type": "NFC"}]):
+        if self._normalizer is not None and components.steps(self._normalizer) != [{"type": "NFC"}]:
             return None
-        if not reads_alike(splitting.pattern):
+        if not reads_alike(splitting.pattern) or not can_start():
             return None
         from hf_tiktoken.engine.compiled import Engine
         from hf_tiktoken.engine.tables import cached_tables
@@ -209,6 +211,6 @@ class Router:
             # Such an id has one length as an added token and another as a run of bytes.
             if components.misread_by_decoder(content) and self._model.token_to_id(content) is not None:
                 return False
-            if self._signature[0] is not None and not unicodedata.is_normalized("NFC", content):
+            if self._normalizer is not None and not unicodedata.is_normalized("NFC", content):
                 return False
         return True

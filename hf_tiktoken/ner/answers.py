@@ -10,6 +10,7 @@ from hf_tiktoken.ner.gold import axis_of, check_count, from_spans
 from hf_tiktoken.ner.placing import Placement, Policy, covered
 from hf_tiktoken.ner.results import AlignedBatch, Span
 from hf_tiktoken.ner.tokenizing import Call
+from hf_tiktoken.tokens import lengths_of
 
 _ANSWER = "answer"
 
@@ -43,16 +44,16 @@ def encode_answers(
     check_count(answers, "answers", axis)
     spans = [_spans_of(answer, axis.examples[example], example) for example, answer in enumerate(answers)]
     gold = from_spans(spans, axis, {_ANSWER: 0})
-    layout = call.layout
-    placement = Placement(gold, axis, layout.starts, layout.ends)
+    token_map = call.token_map
+    placement = Placement(gold, axis, token_map.starts, token_map.ends)
 
     # The extra entry serves the examples with no answer.
     answer_of = np.full(len(axis.examples), len(gold.starts))
     answer_of[gold.examples] = np.arange(len(gold.starts))
-    row_answers = answer_of[layout.row_examples]
-    firsts = np.append(placement.firsts, -1)[row_answers] - layout.row_first_tokens
-    stops = np.append(placement.stops, -1)[row_answers] - layout.row_first_tokens
-    holds = (firsts >= 0) & (stops <= layout.row_counts)
+    row_answers = answer_of[token_map.row_examples]
+    firsts = np.append(placement.firsts, -1)[row_answers] - token_map.row_first_tokens
+    stops = np.append(placement.stops, -1)[row_answers] - token_map.row_first_tokens
+    holds = (firsts >= 0) & (stops <= token_map.row_counts)
 
     truncated = placement.outside(*call.kept_ranges())
     truncated |= ~np.isin(np.arange(len(gold.starts)), row_answers[holds])
@@ -60,8 +61,8 @@ def encode_answers(
     holds &= np.append(kept, False)[row_answers]
 
     left_padded = (call_options.get("padding_side") or tokenizer.padding_side) == "left"
-    nowhere = np.diff(layout.row_starts) - call.unpadded_lengths() if left_padded else 0
-    context_starts = layout.row_first_cells - layout.row_starts[:-1]
+    nowhere = lengths_of(token_map.row_starts) - call.unpadded_lengths() if left_padded else 0
+    context_starts = token_map.row_first_cells - token_map.row_starts[:-1]
     call.add("start_positions", np.where(holds, context_starts + firsts, nowhere).tolist())
     call.add("end_positions", np.where(holds, context_starts + stops - 1, nowhere).tolist())
     return call.batch
@@ -71,22 +72,22 @@ def decode_answers(batch: AlignedBatch, start_positions: Any, end_positions: Any
     """For each question, the distinct spans of its context that its rows' positions point at."""
     if not isinstance(batch, AlignedBatch):
         raise TypeError("decode_answers needs a batch from encode_answers.")
-    layout, axis = batch.layout, batch.layout.axis
+    token_map, axis = batch.token_map, batch.token_map.axis
     starts, ends = (
         np.array(positions.tolist() if hasattr(positions, "tolist") else positions)
         for positions in (start_positions, end_positions)
     )
-    if not starts.shape == ends.shape == layout.row_counts.shape:
+    if not starts.shape == ends.shape == token_map.row_counts.shape:
         raise ValueError(
-            f"Pass one start and one end position for each of the batch's {len(layout.row_counts)} rows. "
+            f"Pass one start and one end position for each of the batch's {len(token_map.row_counts)} rows. "
             "For logits, pass logits.argmax(-1)."
         )
-    context_starts = layout.row_first_cells - layout.row_starts[:-1]
+    context_starts = token_map.row_first_cells - token_map.row_starts[:-1]
     firsts, stops = starts.astype(np.int64) - context_starts, ends.astype(np.int64) + 1 - context_starts
-    rows = np.flatnonzero((firsts >= 0) & (stops <= layout.row_counts))
-    shift = layout.row_first_tokens[rows]
-    lows, highs = covered(axis, layout.starts, layout.ends, firsts[rows] + shift, stops[rows] + shift)
-    examples = layout.row_examples[rows]
+    rows = np.flatnonzero((firsts >= 0) & (stops <= token_map.row_counts))
+    shift = token_map.row_first_tokens[rows]
+    lows, highs = covered(axis, token_map.starts, token_map.ends, firsts[rows] + shift, stops[rows] + shift)
+    examples = token_map.row_examples[rows]
     found: list[list[Span]] = [[] for _ in axis.examples]
     bases = axis.bases[examples]
     for example, start, end in dict.fromkeys(

@@ -10,11 +10,12 @@ from transformers import BatchEncoding, PreTrainedTokenizerFast
 from hf_tiktoken.batch import split_rows
 from hf_tiktoken.ner.axis import concatenated_ranges
 from hf_tiktoken.ner.gold import Gold, axis_of, from_spans, from_tags
-from hf_tiktoken.ner.layout import Layout
 from hf_tiktoken.ner.placing import Placement, Policy, covered
 from hf_tiktoken.ner.results import AlignedBatch, Span
 from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme
+from hf_tiktoken.ner.token_map import TokenMap
 from hf_tiktoken.ner.tokenizing import Call
+from hf_tiktoken.tokens import lengths_of
 
 
 def encode_spans(
@@ -59,7 +60,7 @@ def encode_words(
     scheme = _scheme(labels)
     gold = from_tags(tags, axis, scheme)
     call = Call(tokenizer, axis, call_options)
-    chosen = slice(None) if label_all_tokens else call.layout.first_tokens_of_words()
+    chosen = slice(None) if label_all_tokens else call.token_map.first_tokens_of_words()
     return _label(call, chosen, gold, scheme, misaligned)
 
 
@@ -72,11 +73,11 @@ def decode_spans(
     tokenizer does not hold its input, so pass that as `texts`.
     """
     scheme = Scheme(labels)
-    layout = batch.layout if isinstance(batch, AlignedBatch) else _layout_of_plain(batch, texts)
-    axis = layout.axis
-    chosen = layout.first_tokens_of_words() if axis.words else slice(None)
-    starts, ends = layout.starts[chosen], layout.ends[chosen]
-    ids = _flatten(label_ids, layout.row_starts)[layout.best_cells[chosen]]
+    token_map = batch.token_map if isinstance(batch, AlignedBatch) else _map_of_plain(batch, texts)
+    axis = token_map.axis
+    chosen = token_map.first_tokens_of_words() if axis.words else slice(None)
+    starts, ends = token_map.starts[chosen], token_map.ends[chosen]
+    ids = _flatten(label_ids, token_map.row_starts)[token_map.best_cells[chosen]]
     ids[ids == IGNORED] = scheme.outside
     unknown = (ids < 0) | (ids >= len(scheme.names))
     if unknown.any():
@@ -105,9 +106,9 @@ def _label(
     call: Call, chosen: np.ndarray | slice, gold: Gold, scheme: Scheme, policy: Policy
 ) -> AlignedBatch:
     """Add labels on the `chosen` tokens."""
-    layout = call.layout
-    starts = layout.starts[chosen]
-    placement = Placement(gold, layout.axis, starts, layout.ends[chosen])
+    token_map = call.token_map
+    starts = token_map.starts[chosen]
+    placement = Placement(gold, token_map.axis, starts, token_map.ends[chosen])
     truncated = placement.outside(*call.kept_ranges())
     kept, firsts, call.batch.adjusted = placement.settle(policy, scheme.types, truncated, keep_truncated=True)
     stops = placement.stops
@@ -115,18 +116,18 @@ def _label(
     if policy == "drop":  # "O" would teach a model that these tokens are no entity
         written[concatenated_ranges(placement.firsts[~kept], (stops - placement.firsts)[~kept])] = IGNORED
 
-    token_labels = np.full(len(layout.starts), IGNORED)
+    token_labels = np.full(len(token_map.starts), IGNORED)
     token_labels[chosen] = written
-    cell_labels = layout.spread(token_labels, IGNORED)
+    cell_labels = token_map.spread(token_labels, IGNORED)
     shape = getattr(call.batch["input_ids"], "shape", ())
     call.add(
         "labels",
-        cell_labels.reshape(shape) if len(shape) == 2 else split_rows(cell_labels, layout.row_starts),
+        cell_labels.reshape(shape) if len(shape) == 2 else split_rows(cell_labels, token_map.row_starts),
     )
     return call.batch
 
 
-def _layout_of_plain(batch: BatchEncoding, texts: Sequence[Any] | None) -> Layout:
+def _map_of_plain(batch: BatchEncoding, texts: Sequence[Any] | None) -> TokenMap:
     if texts is None:
         raise TypeError("This batch does not hold its input. Pass it as texts=[...], or use encode_spans.")
     axis = axis_of(texts, "texts", words=any(isinstance(text, list | tuple) for text in islice(texts, 1)))
@@ -136,14 +137,14 @@ def _layout_of_plain(batch: BatchEncoding, texts: Sequence[Any] | None) -> Layou
             f"The batch has {rows} tokenized rows for {len(axis.examples)} texts. To merge overlapping "
             "windows, make the batch with encode_spans(tokenizer, texts, ...), which records the stride."
         )
-    return Layout(batch, axis)
+    return TokenMap(batch, axis)
 
 
 def _flatten(label_ids: Any, row_starts: np.ndarray) -> np.ndarray:
     """One id for each cell. Rows may be longer than the batch's, as `Trainer.predict` pads them."""
     if hasattr(label_ids, "cpu"):
         label_ids = label_ids.cpu().numpy(force=True)
-    wanted = np.diff(row_starts)
+    wanted = lengths_of(row_starts)
     try:
         given = np.fromiter(map(len, label_ids), np.int64)
     except TypeError:

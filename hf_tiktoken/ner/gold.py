@@ -10,6 +10,7 @@ import numpy as np
 
 from hf_tiktoken.ner.axis import Axis
 from hf_tiktoken.ner.scheme import Scheme
+from hf_tiktoken.texts import each_text
 from hf_tiktoken.tokens import starts_of
 
 _SPAN_KEYS = operator.itemgetter("start", "end", "label")
@@ -30,8 +31,10 @@ def axis_of(examples: Collection[Any], name: str, *, words: bool) -> Axis:
     kind, wanted = ((list, tuple), "a list of words") if words else ((str,), "a string")
     if isinstance(examples, str):
         raise TypeError(f"{name} must be a list with {wanted} for each example. For one, put it in a list.")
-    examples = list(examples)
+    examples = list(each_text(examples))
     if not set(map(type, examples)) <= set(kind):
+        # pandas holds a column of lists as arrays.
+        examples = [example.tolist() if isinstance(example, np.ndarray) else example for example in examples]
         for index, example in enumerate(examples):
             if not isinstance(example, kind):
                 raise TypeError(

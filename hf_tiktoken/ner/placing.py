@@ -84,17 +84,23 @@ class Placement:
             ).T.tolist()
         ]
         if adjusted and policy == "raise":
-            raise ValueError(self._refusal(adjusted))
+            raise ValueError(self._refusal(adjusted, keep_truncated))
         return labelled, firsts, adjusted
 
-    def _refusal(self, adjusted: list[Adjustment]) -> str:
+    def _refusal(self, adjusted: list[Adjustment], keep_truncated: bool) -> str:
         example, span, reason, _ = adjusted[0]
         content = self.axis.examples[example][span.start : span.end]
         others = f" ({len(adjusted) - 1} more in this batch do not fit)" if len(adjusted) > 1 else ""
+        remedy = (
+            "Raise max_length, or use windows with a stride as long as the span. Or pass"
+            if reason == "truncated"
+            else "Pass"
+        )
+        can_expand = keep_truncated or reason != "truncated"
+        expand = 'misaligned="expand" to label the tokens it touches or ' if can_expand else ""
         return (
-            f"Example {example}: {content!r} at {tuple(span)} {_REASONS[reason]}{others}. Pass "
-            'misaligned="expand" to label the tokens it touches or misaligned="drop" to leave it out; '
-            "batch.adjusted then lists every change."
+            f"Example {example}: {content!r} at {tuple(span)} {_REASONS[reason]}{others}. {remedy} "
+            f'{expand}misaligned="drop" to leave it out; batch.adjusted then lists every change.'
         )
 
 

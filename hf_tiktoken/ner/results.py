@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from transformers import BatchEncoding
 
-from hf_tiktoken.ner.layout import Layout
+from hf_tiktoken.ner.token_map import TokenMap
 
 
 class Span(NamedTuple):
@@ -28,12 +28,12 @@ class AlignedBatch(BatchEncoding):
     """A `BatchEncoding` that also lists, in `adjusted`, every span that had to be changed or dropped."""
 
     adjusted: list[Adjustment]
-    layout: Layout
+    token_map: TokenMap
 
     @classmethod
-    def of(cls, batch: BatchEncoding, layout: Layout) -> "AlignedBatch":
+    def of(cls, batch: BatchEncoding, token_map: TokenMap) -> "AlignedBatch":
         aligned = cls(batch.data, batch.encodings, n_sequences=batch.n_sequences)
-        aligned.adjusted, aligned.layout = [], layout
+        aligned.adjusted, aligned.token_map = [], token_map
         return aligned
 
     # The base class pickles only the data and the encodings.

@@ -1,6 +1,6 @@
 """BIO and BILOU labels: from runs of tokens to label ids and back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 import numpy as np
 
@@ -11,24 +11,33 @@ IGNORED = -100
 
 Labels = Sequence[str] | Mapping[int, str]
 
-# A role is two bits: whether the token opens its entity, and whether it closes it. E and S are BIOES's names.
+# A role is two bits: whether the token opens its entity, and whether it closes it.
 _OPENS, _CLOSES = 1, 2
-_ROLES = {"I": 0, "B": _OPENS, "L": _CLOSES, "E": _CLOSES, "U": _OPENS | _CLOSES, "S": _OPENS | _CLOSES}
+_ROLES = {prefix: role for prefixes in ("IBLU", "MBES") for role, prefix in enumerate(prefixes)}
 
 
 def label_names(types: Iterable[str], scheme: str = "BIO") -> list[str]:
     """The full list of labels for these entity types, such as `["O", "B-LOC", "I-LOC"]`."""
     if scheme not in ("BIO", "BILOU"):
         raise ValueError(f'scheme must be "BIO" or "BILOU", not {scheme!r}.')
+    names = sorted(set(types))
+    if isinstance(types, str) or ("O" in names and any(name.startswith(("B-", "I-")) for name in names)):
+        raise TypeError(
+            f'label_names takes a list of entity types, such as ["LOC", "PER"], not {types!r:.80}.'
+        )
     prefixes = scheme.replace("O", "")
-    return ["O", *(f"{prefix}-{name}" for name in sorted(set(types)) for prefix in prefixes)]
+    return ["O", *(f"{prefix}-{name}" for name in names for prefix in prefixes)]
 
 
 class Scheme:
     """A list of labels, read as entity types and roles. It is BILOU if any label closes an entity."""
 
     def __init__(self, labels: Labels) -> None:
-        if isinstance(labels, Mapping) and set(labels) != set(range(len(labels))):
+        if hasattr(labels, "int2str"):  # a ClassLabel from datasets
+            labels = labels.names  # type: ignore[union-attr]
+        if isinstance(labels, Set) or (
+            isinstance(labels, Mapping) and set(labels) != set(range(len(labels)))
+        ):
             raise ValueError(
                 "labels must be a list of names, or map the ids 0, 1, ... to names as id2label does."
             )
@@ -45,7 +54,7 @@ class Scheme:
             prefix, _, entity_type = str(name).partition("-")
             if prefix not in _ROLES or not entity_type:
                 raise ValueError(
-                    f'The label {name!r} is neither "O" nor like "B-LOC" (B, I, L or U, then a type).'
+                    f'The label {name!r} is neither "O" nor like "B-LOC" (B, I, L, U, M, E or S, then a type).'
                 )
             self._types[index] = self.type_ids.setdefault(entity_type, len(self.type_ids))
             self._roles[index] = _ROLES[prefix]

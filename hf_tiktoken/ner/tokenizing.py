@@ -6,9 +6,14 @@ from typing import Any
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
+from hf_tiktoken.calls.options import USUAL_OPTIONS
 from hf_tiktoken.ner.axis import Axis
-from hf_tiktoken.ner.layout import Layout
 from hf_tiktoken.ner.results import AlignedBatch
+from hf_tiktoken.ner.token_map import TokenMap
+
+_OPTIONS = USUAL_OPTIONS | {"allowed_special", "disallowed_special"}
+_BARE = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+_CHOOSING_TOKENS = ("split_special_tokens", "allowed_special", "disallowed_special", "word_separator")
 
 
 class Call:
@@ -25,24 +30,28 @@ class Call:
             raise ValueError(
                 "text_pair is not supported here. For question and context pairs use encode_answers."
             )
+        if unknown := options.keys() - _OPTIONS:
+            raise TypeError(
+                f"There is no option {min(unknown)}= here. The tokenizer takes {', '.join(sorted(_OPTIONS))}."
+            )
         self.tokenizer, self.axis, self.options = tokenizer, axis, options
         self.pair = questions is not None
         self.from_left = tokenizer.truncation_side == "left"
         inputs = (axis.examples,) if questions is None else (questions, axis.examples)
         encoded = tokenizer(*inputs, **{**options, "is_split_into_words": axis.words})
-        self.layout = Layout(
+        self.token_map = TokenMap(
             encoded, axis, sequence=int(self.pair), stride=options.get("stride", 0), from_left=self.from_left
         )
-        self.batch = AlignedBatch.of(encoded, self.layout)
+        self.batch = AlignedBatch.of(encoded, self.token_map)
 
     def unpadded_lengths(self) -> np.ndarray:
         if self.options.get("add_special_tokens", True):
-            return self.layout.row_fill + self.tokenizer.num_special_tokens_to_add(self.pair)
-        return self.layout.row_fill
+            return self.token_map.row_fill + self.tokenizer.num_special_tokens_to_add(self.pair)
+        return self.token_map.row_fill
 
     def kept_ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """For each example, the part of the axis that no token removed by truncation touches."""
-        axis, layout = self.axis, self.layout
+        axis, token_map = self.axis, self.token_map
         starts, ends = axis.bases[:-1].copy(), axis.bases[:-1] + axis.lengths
         if self.options.get("return_overflowing_tokens"):
             return starts, ends
@@ -55,9 +64,9 @@ class Call:
         whole = Call(
             self.tokenizer,
             Axis([axis.examples[example] for example in full.tolist()], words=axis.words),
-            {"split_special_tokens": self.options.get("split_special_tokens"), **_BARE},
-        ).layout
-        shown = layout.row_counts[full]
+            {name: self.options[name] for name in _CHOOSING_TOKENS if name in self.options} | _BARE,
+        ).token_map
+        shown = token_map.row_counts[full]
         cut = np.flatnonzero(shown < whole.row_counts)
         shift = axis.bases[full[cut]] - whole.axis.bases[cut]
         if self.from_left:
@@ -70,6 +79,3 @@ class Call:
         """Put a column in the batch, as the kind of tensor that the caller asked for."""
         self.batch[name] = values
         self.batch.convert_to_tensors(self.options.get("return_tensors"))
-
-
-_BARE = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hf_tiktoken.splitting.boundaries import boundary_levels
 from hf_tiktoken.splitting.splitter import Chunk, Splitter
-from hf_tiktoken.tokens import Encoder
+from hf_tiktoken.tokens import Encoder, check_encoder
 
 __all__ = ["Chunk", "split_text"]
 
@@ -19,6 +19,11 @@ def split_text(
     without overlap the chunks join to `text` exactly. BOS and EOS are not counted, and text that spells a
     special token is plain text.
     """
+    check_encoder(tokenizer)
+    if not (hasattr(max_tokens, "__index__") and hasattr(overlap, "__index__")):
+        raise TypeError(
+            f"max_tokens and overlap are whole numbers of tokens, not {max_tokens!r} and {overlap!r}."
+        )
     if not isinstance(text, str):
         raise TypeError(f"split_text takes one str, but got {type(text).__name__}.")
     if max_tokens < 1:

@@ -1,5 +1,6 @@
 """Writing chunks to a folder as numbered files."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -11,13 +12,15 @@ from hf_tiktoken.splitting.splitter import Chunk
 _CHUNK_NAME = re.compile(r"chunk-[0-9]{4,}\.[^.]+")
 
 
-def earlier_chunks(folder: Path, *, overwrite: bool) -> list[Path]:
-    """The chunk files already in `folder`. Unless they may be overwritten, finding any is an error."""
-    paths = folder.iterdir() if folder.exists() else ()
-    earlier = sorted(path for path in paths if _CHUNK_NAME.fullmatch(path.name) and not path.is_dir())
+def earlier_chunks(folder: Path, *, overwrite: bool) -> list[str]:
+    """The names of the chunks in `folder`. Unless they may be overwritten, finding any is an error."""
+    entries = os.scandir(folder) if folder.exists() else ()
+    earlier = sorted(
+        entry.name for entry in entries if _CHUNK_NAME.fullmatch(entry.name) and not entry.is_dir()
+    )
     if earlier and not overwrite:
         raise FileExistsError(
-            f"{folder} already holds chunks, such as {earlier[0].name}. "
+            f"{folder} already holds chunks, such as {earlier[0]}. "
             "Choose another folder, or replace them all with --overwrite."
         )
     return earlier
@@ -35,7 +38,7 @@ def write_chunks(chunks: Sequence[Chunk], folder: Path, suffix: str, *, overwrit
         # Apart from the scratch folder, so that no failure can delete the earlier chunks along with it.
         aside = Path(scratch).with_suffix(".earlier")
         aside.mkdir()
-        moves = [(path, aside / path.name) for path in earlier]
+        moves = [(folder / name, aside / name) for name in earlier]
         moves += [(Path(scratch, name), folder / name) for name in names]
         try:
             _move_all_or_none(moves)

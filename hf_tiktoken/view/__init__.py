@@ -1,16 +1,17 @@
 """Looking at tokens, in a terminal, a notebook or a page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderResult
 
-from hf_tiktoken.foreign import AnyTokenizer, open_any
+from hf_tiktoken.encoders.opening import AnyTokenizer, open_any
 from hf_tiktoken.view import page, terminal
-from hf_tiktoken.view.model import Layout, checked_entities
+from hf_tiktoken.view.model import Drawing, checked_entities
 from hf_tiktoken.view.segments import segments_of
 
 
-class TokenView(Layout):
+class TokenView(Drawing):
     """Draws itself through `print`, through Rich, and as the value of a notebook cell."""
 
     def to_html(self) -> str:
@@ -31,7 +32,7 @@ def show(
     tokenizer: AnyTokenizer,
     text: str,
     *,
-    spans: Iterable[tuple[int, int, str]] = (),
+    spans: Iterable[tuple[int, int, str] | Mapping[str, Any]] = (),
     ids: bool = False,
     offsets: bool = False,
     word_ids: bool = False,

@@ -1,11 +1,12 @@
 """What a view of tokens holds, whether it is drawn in a terminal or on a page."""
 
 import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
+from hf_tiktoken.lazy import lazy
 from hf_tiktoken.view.segments import Segment, Token, visible
 
 TRAILING_SPACE = (
@@ -21,7 +22,8 @@ class Entity(NamedTuple):
     label: str
 
 
-def checked_entities(spans: Iterable[tuple[int, int, str]], text: str) -> list[Entity]:
+def checked_entities(spans: Iterable[Any], text: str) -> list[Entity]:
+    spans = (itemgetter(*Entity._fields)(span) if isinstance(span, Mapping) else span for span in spans)
     entities = sorted(Entity(int(start), int(end), str(label)) for start, end, label in spans)
     for start, end, label in entities:
         if not 0 <= start < end <= len(text):
@@ -33,18 +35,18 @@ def checked_entities(spans: Iterable[tuple[int, int, str]], text: str) -> list[E
 
 
 @dataclass(frozen=True, repr=False)
-class Layout:
+class Drawing:
     text: str
     segments: list[Segment]
     entities: list[Entity]
     details: tuple[str, ...] = ()
     """Which of "id", "offsets" and "word" to give for each token."""
 
-    @cached_property
+    @lazy
     def n_tokens(self) -> int:
         return sum(len(segment.tokens) for segment in self.segments)
 
-    @cached_property
+    @lazy
     def entities_by_segment(self) -> dict[int, list[Entity]]:
         found: dict[int, list[Entity]] = {}
         for entity in self.entities:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 from itertools import pairwise
 
-from hf_tiktoken.view.model import Entity, Layout, detail
+from hf_tiktoken.view.model import Drawing, Entity, detail
 from hf_tiktoken.view.segments import Segment, visible
 
 COLOURS = ("#bfdbfe", "#fde68a", "#bbf7d0", "#fbcfe8", "#ddd6fe")
@@ -42,24 +42,24 @@ def document(fragment: str) -> str:
     return f'<!doctype html>\n<meta charset="utf-8">\n<title>Tokens</title>\n{fragment}\n'
 
 
-def draw(layout: Layout) -> str:
-    lines = [layout.summary(), *([] if "id" in layout.details else layout.shared_characters())]
-    return f"{tokens(layout)}<p>{'<br>'.join(map(escape, lines))}</p>{notes(layout)}"
+def draw(drawing: Drawing) -> str:
+    lines = [drawing.summary(), *([] if "id" in drawing.details else drawing.shared_characters())]
+    return f"{tokens(drawing)}<p>{'<br>'.join(map(escape, lines))}</p>{notes(drawing)}"
 
 
-def tokens(layout: Layout) -> str:
-    return f'<div class="tokens">{"".join(_boxes(layout))}</div>'
+def tokens(drawing: Drawing) -> str:
+    return f'<div class="tokens">{"".join(_boxes(drawing))}</div>'
 
 
-def notes(layout: Layout) -> str:
-    return "".join(f'<p class="note">{escape(note)}</p>' for note in layout.notes())
+def notes(drawing: Drawing) -> str:
+    return "".join(f'<p class="note">{escape(note)}</p>' for note in drawing.notes())
 
 
-def _boxes(layout: Layout) -> Iterator[str]:
-    for index, segment in enumerate(layout.segments):
-        entities = layout.entities_by_segment.get(index, [])
+def _boxes(drawing: Drawing) -> Iterator[str]:
+    for index, segment in enumerate(drawing.segments):
+        entities = drawing.entities_by_segment.get(index, [])
         kind = f"c{index % len(COLOURS)}" if segment.tokens else "dropped"
-        names = layout.details
+        names = drawing.details
         if len(segment.tokens) > 1:
             kind += " shared"
             names += ("bytes",) * ("id" in names)

@@ -23,8 +23,8 @@ GPT2_SHA256 = "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783"
 Ranks = dict[bytes, int]
 
 
-def fetch_ranks(file: RankFile) -> Ranks:
-    return _from_vocab_dir(file) or _from_tiktoken_cache(file) or _download(file)
+def fetch_ranks(file: RankFile, may_download: bool = True) -> Ranks:
+    return _from_vocab_dir(file) or _from_tiktoken_cache(file) or _download(file, may_download)
 
 
 def _from_vocab_dir(file: RankFile) -> Ranks | None:
@@ -87,13 +87,19 @@ def _gpt2_ranks(vocab_json: bytes) -> Ranks:
     return dict(zip(decoded(ids), ids.values(), strict=True))
 
 
-def _download(file: RankFile) -> Ranks:
+def _download(file: RankFile, allowed: bool) -> Ranks:
+    from huggingface_hub import is_offline_mode
+
     advice = (
         f"Get it from {file.origin}, put it in a folder as {file.name}, and set {VOCAB_DIR} to that folder."
     )
     if not file.origin.startswith("http"):
         raise FileNotFoundError(f"{file.name} was not found. {advice}")
     try:
+        if file == R50K and (ranks := _gpt2_from_hub_cache()):
+            return ranks
+        if not allowed or is_offline_mode():
+            raise ValueError("local_files_only or HF_HUB_OFFLINE is set")
         return _download_gpt2() if file == R50K else _download_url(file)
     # requests and the Hub's client have no base class in common for network failures.
     except Exception as error:
@@ -101,16 +107,21 @@ def _download(file: RankFile) -> Ranks:
         raise OSError(f"Could not download {file.name} ({cause}). {advice}") from error
 
 
+def _gpt2_from_hub_cache() -> Ranks | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(GPT2_REPOSITORY, "vocab.json")
+    content = _read_if_intact(Path(path), GPT2_SHA256) if isinstance(path, str) else None
+    return _gpt2_ranks(content) if content else None
+
+
 def _download_gpt2() -> Ranks:
     import huggingface_hub as hub
 
-    path = hub.try_to_load_from_cache(GPT2_REPOSITORY, "vocab.json")
-    content = _read_if_intact(Path(path), GPT2_SHA256) if isinstance(path, str) else None
-    if content is None:
-        # Fails at once with no network, where the download itself would keep retrying.
-        hub.get_hf_file_metadata(hub.hf_hub_url(GPT2_REPOSITORY, "vocab.json"), timeout=TIMEOUT_SECONDS)
-        path = hub.hf_hub_download(GPT2_REPOSITORY, "vocab.json", force_download=isinstance(path, str))
-        content = _read_if_intact(Path(path), GPT2_SHA256)
+    # Fails at once with no network, where the download itself would keep retrying.
+    hub.get_hf_file_metadata(hub.hf_hub_url(GPT2_REPOSITORY, "vocab.json"), timeout=TIMEOUT_SECONDS)
+    path = hub.hf_hub_download(GPT2_REPOSITORY, "vocab.json", force_download=True)
+    content = _read_if_intact(Path(path), GPT2_SHA256)
     if content is None:
         raise ValueError("it fails its hash check")
     return _gpt2_ranks(content)

@@ -46,13 +46,15 @@ def encoding_name_for_model(model: str) -> str:
     try:
         return tiktoken.encoding_name_for_model(model.lower())
     except KeyError:
-        raise ValueError(f"tiktoken knows no model named {model!r}. Name its encoding instead.") from None
+        raise ValueError(
+            f"tiktoken knows no model named {model!r}. Give other names to --encoding or load()."
+        ) from None
 
 
-def from_encoding(encoding: str | tiktoken.Encoding) -> Vocabulary:
+def from_encoding(encoding: str | tiktoken.Encoding, may_download: bool = True) -> Vocabulary:
     if isinstance(encoding, str):
         if family := FAMILIES.get(encoding.lower()):
-            return _assemble(family.name, fetch_ranks(family.file), family)
+            return _assemble(family.name, fetch_ranks(family.file, may_download), family)
         if encoding not in tiktoken.list_encoding_names():
             names = ", ".join(dict.fromkeys([*FAMILIES, *tiktoken.list_encoding_names()]))
             raise ValueError(f"There is no encoding named {encoding!r}. Choose from {names}.")

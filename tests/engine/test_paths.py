@@ -11,9 +11,10 @@ from tokenizers import normalizers
 from tokenizers.models import BPE
 
 from hf_tiktoken import load
+from hf_tiktoken.encoders.opening import open_encoder
+from hf_tiktoken.encoders.plain import PlainEncoder
 from hf_tiktoken.engine import router
 from hf_tiktoken.engine.compiled import Engine
-from hf_tiktoken.plain import PlainEncoder, open_encoder
 from hf_tiktoken.vocab import from_encoding
 from tests import generated
 from tests.parity import assert_same_call, compiled_path, stock_of

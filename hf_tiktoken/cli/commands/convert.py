@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hf_tiktoken.cli.output import progress
+from hf_tiktoken.cli.output import note, progress
 from hf_tiktoken.cli.sources import Family, Pattern
 from hf_tiktoken.cli.verdicts import report
 
@@ -22,8 +22,11 @@ def convert(
 
     Example: hf-tiktoken convert cl100k_base my-tokenizer
     """
+    had_template = (folder / "chat_template.jinja").is_file()
     with progress("Converting and checking"):
         from hf_tiktoken import verifying
 
         verdict = verifying.convert(source, folder, portable=portable, family=family, pattern=pattern)
     report(verdict, passed=f"Saved to {folder}", failed="Nothing was saved.")
+    if had_template:
+        note(f"{folder} holds a chat_template.jinja. Delete it if it was written for another tokenizer.")

@@ -65,7 +65,7 @@ def count(
 
 def _count_files(paths: list[Path], source: str, text_encoding: str) -> dict[str, Any]:
     from hf_tiktoken.counting import count_streams
-    from hf_tiktoken.plain import open_encoder
+    from hf_tiktoken.encoders.opening import open_encoder
 
     files = [file for path in paths for file in files_under(path)]
     size = sum(map(size_of, files))

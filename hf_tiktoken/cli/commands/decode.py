@@ -5,13 +5,16 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hf_tiktoken.cli import options
 from hf_tiktoken.cli.inputs import STANDARD_INPUT, name_of, open_text, size_of
 from hf_tiktoken.cli.output import note, printable, progress
+
+if TYPE_CHECKING:
+    from hf_tiktoken.corpus.parquet import Recipe
 
 
 def decode(
@@ -33,31 +36,47 @@ def decode(
 
     Example: echo 24912 2375 | hf-tiktoken decode --model gpt-4o
     """
-    from hf_tiktoken.corpus.parquet import is_parquet, parquet_id_rows, read_recipe
+    from hf_tiktoken.corpus.parquet import Recipe, is_parquet, parquet_id_rows
     from hf_tiktoken.corpus.records import id_rows, numbered
     from hf_tiktoken.corpus.streams import Codec
-    from hf_tiktoken.vocab import FAMILIES
 
     paths = files or [STANDARD_INPUT]
     open_codec = functools.lru_cache(maxsize=1)(Codec)
     with progress("Decoding", sum(map(size_of, paths))) as advance:
         for path in paths:
-            source = options.tokenizer_source(encoding, model)
-            recipe = read_recipe(path) if is_parquet(path) else None
-            if recipe and encoding is None and model is None:
-                # A file must not be able to start a download, or a read of some other file.
-                if recipe.source not in FAMILIES:
-                    raise ValueError(f"{path} was encoded with {recipe.source}. Pass that as --encoding.")
-                source = recipe.source
-            if recipe and source != recipe.source:
-                note(f"{path} was encoded with {recipe.source}; decoding it with {source}.")
+            recipe = Recipe(options.tokenizer_source(encoding, model), eos)
             if is_parquet(path):
+                recipe = _recipe_for(path, recipe, names_tokenizer=bool(encoding or model))
                 rows = parquet_id_rows(path, advance)
             else:
                 rows = id_rows(numbered(open_text(path, text_encoding), advance), name_of(path))
-            documents = open_codec(source, eos=eos or bool(recipe and recipe.eos)).decode(rows)
+            documents = open_codec(recipe.source, eos=recipe.eos).decode(rows)
             if as_json:
                 documents = (json.dumps({"text": text}, ensure_ascii=False) for text in documents)
             if sys.stdout.isatty():
                 documents = (re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text) for text in documents)
             sys.stdout.writelines(text + "\n" for text in documents)
+
+
+def _recipe_for(path: Path, asked: "Recipe", *, names_tokenizer: bool) -> "Recipe":
+    """What the options ask for, completed by what the file records."""
+    from hf_tiktoken.corpus.parquet import read_recipe
+    from hf_tiktoken.vocab import FAMILIES
+
+    recorded = read_recipe(path)
+    if recorded is None:
+        if not names_tokenizer:
+            raise ValueError(
+                f"{path} does not record its tokenizer. Give --encoding, and --eos if it applies."
+            )
+        return asked
+    if asked.eos and not recorded.eos:
+        raise ValueError(f"{path} has a row for each document and no EOS. Leave out --eos.")
+    if not names_tokenizer:
+        # A file must not be able to choose some other download, or a read of some other file.
+        if recorded.source not in FAMILIES:
+            raise ValueError(f"{path} was encoded with {recorded.source}. Pass that as --encoding.")
+        return recorded
+    if asked.source != recorded.source:
+        note(f"{path} was encoded with {recorded.source}; decoding it with {asked.source}.")
+    return recorded._replace(source=asked.source)

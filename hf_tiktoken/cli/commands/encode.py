@@ -76,7 +76,7 @@ def encode(
         )
         batches = codec.encode(documents, offsets=offsets, block_size=block_size)
         if output is None:
-            sys.stdout.writelines(map(as_lines, batches))
+            sys.stdout.writelines(as_lines(batches))
             return
         rows, tokens = write_tokens(batches, output, recipe, offsets=offsets, lengths=bool(block_size))
     rest = f"; the last row has {tokens % block_size:,}" if block_size and tokens % block_size else ""

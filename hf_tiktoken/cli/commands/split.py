@@ -34,12 +34,13 @@ def split(
 
     Example: hf-tiktoken split book.txt --max-tokens 3000 --out chunks
     """
-    from hf_tiktoken.plain import open_encoder
+    from hf_tiktoken.encoders.opening import open_encoder
     from hf_tiktoken.splitting import split_text
     from hf_tiktoken.splitting.folder import earlier_chunks, write_chunks
 
     source = options.tokenizer_source(encoding, model)
-    if file.resolve() in map(Path.resolve, earlier_chunks(out, overwrite=overwrite)):
+    earlier = earlier_chunks(out, overwrite=overwrite)
+    if any(path.name in earlier and path.parent.samefile(out) for path in (file, file.resolve())):
         raise ValueError(f"{file} is one of the chunks that --overwrite would delete. Choose another --out.")
     text = read_text(file, text_encoding)
     if not text:

@@ -4,9 +4,11 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numba.extending
 import numpy as np
@@ -17,6 +19,7 @@ from numba.core.compiler import CompileResult
 from numba.cpython.unsafe import numbers
 
 from hf_tiktoken import cache
+from hf_tiktoken.version import __version__
 
 # An unsigned index spares the test for a negative one, and unsigned arithmetic may wrap.
 u64 = np.uint64
@@ -25,6 +28,7 @@ intrinsic: Any = numba.extending.intrinsic
 trailing_zeros: Any = numbers.trailing_zeros
 i64: Any = np.int64
 _BOUNDS_CHECKS = vars(config)["BOUNDSCHECK"]
+_CODE_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 GOLDEN = u64(0x9E3779B97F4A7C15)
 _SOURCES = [
     path
@@ -32,6 +36,7 @@ _SOURCES = [
     for path in (Path(__file__).parents[2] / part).rglob("*.py")
 ]
 BUILD = (
+    __version__,  # a zipped or frozen install has no sources to read
     hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_SOURCES)))).hexdigest(),
     sys.version,
     np.__version__,
@@ -46,15 +51,17 @@ class _CheckedCache(NullCache):
         self._name = name
 
     def _key(self, signature: Any, codegen: Any) -> str:
-        versions = (BUILD, numba.__version__, _BOUNDS_CHECKS)
-        return repr(("kernel", self._name, str(signature), versions, codegen.magic_tuple()))
+        versions = BUILD, numba.__version__, llvmlite.__version__
+        settings = [vars(config)[name] for name in _CODE_SETTINGS]
+        return repr(("kernel", self._name, str(signature), versions, settings, codegen.magic_tuple()))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         content = cache.read(self._key(sig, target_context.codegen()))
         return content and CompileResult._rebuild(target_context, *pickle.loads(content))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        cache.write(self._key(sig, cres.codegen), serialize.dumps(cres._reduce()))
+        with suppress(RuntimeError):  # Ctrl-C inside LLVM leaves no code to keep
+            cache.write(self._key(sig, cres.codegen), serialize.dumps(cres._reduce()))
 
 
 # Kernels allocate nothing, so they can do without reference counts.

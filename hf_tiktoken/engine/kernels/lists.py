@@ -1,6 +1,7 @@
 """Step 6: ids and offsets as Python lists of ready-made objects, in one pass where NumPy takes three."""
 
 import functools
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,9 @@ def as_lists(values: np.ndarray, row_starts: np.ndarray) -> list[list[Any]]:
     rows: list[Any] = [None] * (len(row_starts) - 1)
     ints, spans = _shared()
     table = np.ascontiguousarray(values, np.int32).reshape(len(values), values.ndim)
-    if not _fill_lists(id(rows), table, row_starts, ints[1], spans[1]):
-        rows.clear()  # they have holes
-        raise MemoryError
-    return rows
+    # CPython reports a MemoryError that is set under a kernel as a SystemError.
+    with suppress(SystemError):
+        if _fill_lists(id(rows), table, row_starts, ints[1], spans[1]):
+            return rows
+    rows.clear()  # they have holes
+    raise MemoryError

@@ -10,10 +10,10 @@ from transformers import BatchEncoding
 
 from hf_tiktoken.batch import cells
 from hf_tiktoken.ner.axis import Axis, concatenated_ranges
-from hf_tiktoken.tokens import starts_of
+from hf_tiktoken.tokens import lengths_of, starts_of
 
 
-class Layout:
+class TokenMap:
     """Tokens are numbered through the whole batch in text order; `starts` and `ends` are on the axis."""
 
     def __init__(
@@ -28,7 +28,7 @@ class Layout:
         from_text = (flat.sequence_ids >= 0) & (flat.attention_mask != 0)
         self.cells = np.flatnonzero(from_text & (flat.sequence_ids == sequence))
         bounds = np.searchsorted(self.cells, flat.row_starts)
-        self.row_counts = np.diff(bounds)
+        self.row_counts = lengths_of(bounds)
         self.row_first_cells = self.cells.take(bounds[:-1], mode="clip") if len(self.cells) else bounds[:-1]
         # Both halves of a pair count towards the length limit.
         self.row_fill = (
@@ -44,7 +44,7 @@ class Layout:
         else:
             self.example_starts, self.row_first_tokens, self.best_cells = bounds, bounds[:-1], self.cells
 
-        bases = np.repeat(axis.bases[:-1], np.diff(self.example_starts))
+        bases = np.repeat(axis.bases[:-1], lengths_of(self.example_starts))
         if axis.words:
             self.starts = bases + flat.word_ids[self.best_cells]
             self.ends = self.starts + 1
@@ -73,7 +73,7 @@ class Layout:
         starts, ends, axis = self.starts, self.ends, self.axis
         if (starts[1:] < starts[:-1]).any():  # a trimmed prefix space can lie after the next token's start
             starts[:] = np.minimum.accumulate(starts[::-1])[::-1]
-        examples = np.flatnonzero(np.diff(self.example_starts))
+        examples = np.flatnonzero(lengths_of(self.example_starts))
         last = self.example_starts[examples + 1] - 1
         last_ends = ends[last] - axis.bases[examples]
         for index in np.flatnonzero(last_ends < axis.lengths[examples]).tolist():

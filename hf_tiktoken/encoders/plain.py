@@ -1,18 +1,19 @@
 """Encoding plain text without importing transformers, which takes longer than most commands' work."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hf_tiktoken.engine.found import Found
-from hf_tiktoken.engine.start import START_LOCK
+from hf_tiktoken.engine.start import START_LOCK, Patience, can_start
 from hf_tiktoken.engine.surrogates import encode_repairing
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.pattern.dialect import CONVENTIONAL
-from hf_tiktoken.tokens import Encoder, FlatTokens, starts_of
-from hf_tiktoken.vocab import Source, Vocabulary, find_vocabulary
+from hf_tiktoken.tokens import FlatTokens, starts_of
+from hf_tiktoken.vocab import Vocabulary
 
 if TYPE_CHECKING:
     import tiktoken
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 
 START_AFTER_CHARACTERS = 4_000_000
 """tiktoken encodes about this much in the time that the engine takes to start."""
-MAX_TIKTOKEN_CHARACTERS = 900_000
+MAX_TIKTOKEN_RUN = 900_000
 """tiktoken's regex runs out of stack on a run of a million spaces."""
+_END_OF_RUN = re.compile(r"\s\S|\S\s")
 
 
 class PlainEncoder:
@@ -32,16 +34,14 @@ class PlainEncoder:
     def __init__(self, vocabulary: Vocabulary, expected_bytes: int = 0) -> None:
         if vocabulary.pattern not in CONVENTIONAL:
             compile_pattern(vocabulary.pattern)  # refuses, for one, a pattern under which tiktoken drops text
-        self.vocabulary, self._work_seen = vocabulary, expected_bytes
+        self.vocabulary, self._patience = vocabulary, Patience(START_AFTER_CHARACTERS)
+        self._patience.spend(expected_bytes)
 
     def encode_plain(
         self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
     ) -> FlatTokens:
-        self._work_seen += sum(map(len, texts))
-        large = (
-            self._work_seen >= START_AFTER_CHARACTERS
-            or max(map(len, texts), default=0) > MAX_TIKTOKEN_CHARACTERS
-        )
+        self._patience.spend(sum(map(len, texts)))
+        large = (self._patience.has_run_out or any(map(self._may_exhaust_tiktoken, texts))) and can_start()
         # tiktoken does not normalize, and does not say where pieces start.
         if self.vocabulary.nfc or (word_ids and not large):
             found = self._router.encode(texts, frozenset(), "compiled" if large else "auto")
@@ -54,6 +54,14 @@ class PlainEncoder:
             return [self._tokens[id_] for id_ in ids]
         except KeyError as error:
             raise ValueError(f"{self.vocabulary.name} has no token with id {error.args[0]}.") from None
+
+    def _may_exhaust_tiktoken(self, text: str) -> bool:
+        if len(text) <= MAX_TIKTOKEN_RUN:
+            return False
+        # Any run that is too long covers one of these stretches.
+        step = MAX_TIKTOKEN_RUN // 2
+        ends = (_END_OF_RUN.search(text, start, start + step) for start in range(0, len(text) - step, step))
+        return self.vocabulary.pattern not in CONVENTIONAL or not all(ends)
 
     def _encode_with_tiktoken(self, texts: Sequence[str]) -> Found:
         rows = [self._tiktoken.encode_to_numpy(text, disallowed_special=()) for text in texts]
@@ -103,12 +111,3 @@ class PlainEncoder:
             )
             assert tables is not None
             return Engine(tables)
-
-
-def open_encoder(source: Source, expected_bytes: int = 0) -> Encoder:
-    """An encoder for anything that `load` takes."""
-    if vocabulary := find_vocabulary(source):
-        return PlainEncoder(vocabulary, expected_bytes)
-    import hf_tiktoken
-
-    return hf_tiktoken.load(source, engine="compiled" if expected_bytes >= START_AFTER_CHARACTERS else "auto")

@@ -1,92 +1,18 @@
 """Tokenizers of other kinds behind the `Encoder` protocol, so that they can be compared and shown."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tiktoken
 from tokenizers import Tokenizer
 
-from hf_tiktoken import vocab
 from hf_tiktoken.convert.components import steps
-from hf_tiktoken.extras import require
-from hf_tiktoken.plain import PlainEncoder
-from hf_tiktoken.tokens import Encoder, FlatTokens, starts_of
-from hf_tiktoken.vocab.hub import locate_rank_file
+from hf_tiktoken.tokens import FlatTokens, starts_of
 from hf_tiktoken.vocab.spelling import decoded
 
-AnyTokenizer = Any
-"""A `load` source, a SentencePiece file, or a transformers, tokenizers, tiktoken or sentencepiece object."""
-
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
-
-
-def open_any(tokenizer: AnyTokenizer) -> Encoder:
-    if isinstance(tokenizer, str | os.PathLike):
-        return _open_source(tokenizer)
-    if isinstance(tokenizer, tiktoken.Encoding):
-        return PlainEncoder(vocab.from_encoding(tokenizer))
-    if hasattr(tokenizer, "encode_plain"):
-        return tokenizer
-    if isinstance(backend := getattr(tokenizer, "backend_tokenizer", tokenizer), Tokenizer):
-        return BackendEncoder(backend)
-    if hasattr(tokenizer, "convert_ids_to_tokens"):
-        return PythonEncoder(tokenizer)
-    if hasattr(tokenizer, "id_to_piece"):
-        return SentencePieceEncoder(tokenizer)
-    raise TypeError(f"Expected a tokenizer, or the name or path of one, not {type(tokenizer).__name__}.")
-
-
-def auto_tokenizer(source: vocab.Source) -> Any:
-    """What `AutoTokenizer` returns, without running code that comes with the tokenizer."""
-    from transformers import AutoTokenizer
-
-    with opening(source):
-        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-
-
-@contextmanager
-def opening(source: vocab.Source) -> Iterator[None]:
-    """Other libraries report a damaged file with any kind of exception, and seldom name the file."""
-    try:
-        yield
-    except Exception as error:
-        raise ValueError(f"Could not open {source} as a tokenizer: {error}") from error
-
-
-def _open_source(source: vocab.Source) -> Encoder:
-    try:
-        vocabulary = vocab.find_vocabulary(source)
-    except FileNotFoundError:
-        if not Path(source, "tokenizer_config.json").is_file():
-            raise
-        vocabulary = None
-    except vocab.SentencePieceFile:
-        sentencepiece = require("sentencepiece", "sentencepiece")
-        path = Path(source, vocab.identify(source)[1])
-        with opening(path):
-            return SentencePieceEncoder(sentencepiece.SentencePieceProcessor(str(path)))
-    if vocabulary:
-        return PlainEncoder(vocabulary)
-    if os.path.isfile(source):
-        with opening(source):
-            return BackendEncoder(Tokenizer.from_file(str(source)))
-    return open_any(_rank_file_on_hub(source) or auto_tokenizer(source))
-
-
-def _rank_file_on_hub(source: vocab.Source) -> Path | None:
-    """AutoTokenizer would give such a file Llama 3's pattern, whatever its family."""
-    from transformers.utils import has_file
-
-    with opening(source), suppress(FileNotFoundError):
-        if not os.path.isdir(source) and not has_file(source, "tokenizer.json"):
-            return locate_rank_file(source, {})
-    return None
 
 
 class BackendEncoder:

@@ -1,0 +1,1 @@
+"""Any tokenizer behind the `Encoder` protocol. transformers is imported only for sources that need it."""
