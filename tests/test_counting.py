@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_tiktoken import count_tokens
+from hf_tiktoken import count_tokens, split_text
 from hf_tiktoken.counting import count_streams
 from hf_tiktoken.encoders.opening import open_encoder
 
@@ -70,3 +70,19 @@ def test_a_stream_is_encoded_before_it_ends(tokenizer, monkeypatch):
 
     assert count_streams(Watched(), [blocks_of(" word" * 20_000, 1000)]) == [20_000]
     assert max(sizes) < 4000
+
+
+def test_a_table_is_not_read_as_its_column_names(tokenizer):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"text": ["hello world", "a"]})
+    for texts in (table, table.to_dict("list")):
+        for call in (tokenizer().encode_flat, lambda texts: count_tokens(tokenizer(), texts)):
+            with pytest.raises(TypeError, match="Pick its column"):
+                call(texts)
+    assert count_tokens(tokenizer(), table["text"]) == [2, 1]
+
+
+def test_another_kind_of_tokenizer_is_told_of_load(oracle):
+    for call in (count_tokens, split_text):
+        with pytest.raises(TypeError, match=r"not Encoding\. hf_tiktoken\.load"):
+            call(oracle("gpt2"), "hello")

@@ -156,3 +156,21 @@ def test_folders_saved_by_version_0_1_still_open(kind):
             assert tok.encode(text) == backend.encode(text).ids == [560, *ids]
             assert tok.decode(ids) == text
         assert tok(" the", return_offsets_mapping=True)["offset_mapping"] == [(0, 0), (1, 4)]
+
+
+def test_how_a_tokenizer_was_fetched_is_not_saved(tmp_path):
+    options = {"token": "made-up", "proxies": {"https": "me:made-up@proxy"}, "cache_dir": tmp_path}
+    make().save_pretrained(tmp_path / "plain")
+    make(**options).save_pretrained(tmp_path / "fetched")
+    assert contents(tmp_path / "fetched") == contents(tmp_path / "plain")
+    config = tmp_path / "fetched" / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | {"token": "made-up"}))
+    load(config.parent).save_pretrained(config.parent)
+    assert contents(config.parent) == contents(tmp_path / "plain")
+
+
+def test_a_misspelt_option_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="Did you mean word_separator="):
+        make(word_seperator="")
+    with pytest.raises(TypeError, match="Did you mean portable="):
+        make().save_pretrained(tmp_path, portabel=True)

@@ -276,3 +276,9 @@ def test_calls_do_not_change_the_fingerprint(make):
     assert hasher.hash(tok) == before == hasher.hash(make())
     tok.add_tokens(["new"])
     assert hasher.hash(tok) != before
+
+
+def test_bos_is_added_or_refused_but_never_ignored():
+    assert load("openai-community/gpt2", add_bos_token=True).encode("hello") == [50256, 31373]
+    with pytest.raises(ValueError, match="Name one with bos_token="):
+        load(generated.encoding(), add_bos_token=True)

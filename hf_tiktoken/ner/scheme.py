@@ -54,7 +54,7 @@ class Scheme:
             prefix, _, entity_type = str(name).partition("-")
             if prefix not in _ROLES or not entity_type:
                 raise ValueError(
-                    f'The label {name!r} is neither "O" nor like "B-LOC" (B, I, L, U, M, E or S, then a type).'
+                    f'The label {name!r} is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).'
                 )
             self._types[index] = self.type_ids.setdefault(entity_type, len(self.type_ids))
             self._roles[index] = _ROLES[prefix]

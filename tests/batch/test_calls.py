@@ -185,3 +185,24 @@ def test_another_post_processor_goes_to_the_stock_method():
     assert tokenizer.backend_tokenizer.truncation is None
     with pytest.raises(ValueError, match="stride=2"):
         tokenizer("the cat sat", truncation=True, max_length=4, stride=2)
+
+
+def test_decoding_other_containers(small):
+    pandas = pytest.importorskip("pandas")
+    ids = small[1].encode("the café 猫 " * 30)
+    for given_ids in (
+        pandas.Series(ids),
+        memoryview(np.array(ids)),
+        tuple(ids),
+        ids[:3],
+        ids[5],
+        [],
+        [[], []],
+    ):
+        assert small[0].decode(given_ids) == small[1].decode(given_ids)
+
+
+@given(generated.texts("café", "<|start|>"), st.sampled_from([{}, {"max_length": 3, "truncation": True}]))
+def test_encode_and_tokenize_equal_the_stock_methods(small, text, options):
+    assert small[0].encode(text, **options) == small[1].encode(text, **options)
+    assert small[0].tokenize(text) == small[1].tokenize(text)

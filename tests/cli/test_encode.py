@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -188,3 +189,27 @@ def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, stop):
             assert process.wait() != 0
     assert output.read_text() == "earlier"
     assert stop == "SIGKILL" or list(tmp_path.iterdir()) == [output]
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "blocks.parquet"])
+def test_token_files_of_version_0_1_still_open(run, name):
+    folder = Path(__file__).parents[1] / "fixtures" / "0.1.0"
+    assert run("decode", folder / name, "--json").out == (folder / "documents.jsonl").read_text("utf-8")
+
+
+@pytest.mark.parametrize("metadata", [None, {"hf_tiktoken": "[damaged"}])
+def test_a_file_that_lost_its_record_needs_its_tokenizer_named(run, metadata):
+    pq.write_table(pa.table({"input_ids": [[15496], [], [995]]}, metadata=metadata), "ids.parquet")
+    assert "Give --encoding" in run("decode", "ids.parquet").error
+    assert run("decode", "ids.parquet", *GPT2).out == "Hello\n\n world\n"
+
+
+def test_eos_cannot_run_a_files_documents_together(run):
+    run("encode", *GPT2, "-o", "ids.parquet", stdin="one\ntwo")
+    assert "Leave out --eos" in run("decode", "ids.parquet", "--eos").error
+
+
+@pytest.mark.parametrize("bad", [None, [None], [-100], [50257], [2**40]])
+def test_a_bad_row_of_ids_is_named(run, bad):
+    pq.write_table(pa.table({"input_ids": [[1, 2]] * 1500 + [bad]}), "ids.parquet")
+    assert "ids.parquet, row 1501: " in run("decode", "ids.parquet", *GPT2).error

@@ -52,3 +52,8 @@ def test_an_answer_that_does_not_fit_is_listed(tokenizer, answer, reason, result
 def test_a_bad_answer_names_its_example(tokenizer, answer, message):
     with pytest.raises(ValueError, match=f"Example 1 .*{message}"):
         ner.encode_answers(tokenizer(), [QUESTION] * 2, [CONTEXT] * 2, [None, answer])
+
+
+def test_an_answer_between_windows_is_told_of_stride(tokenizer):
+    with pytest.raises(ValueError, match=r'stride as long as the span\. Or pass misaligned="drop"'):
+        ner.encode_answers(tokenizer(), [QUESTION], [CONTEXT], [(12, 25)], max_length=6)

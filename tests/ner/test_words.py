@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from hf_tiktoken import ner
@@ -60,3 +61,30 @@ def test_a_window_that_starts_inside_a_word_does_not_label_it_again(tokenizer):
 def test_bad_tags_name_their_example(tokenizer, tags, message):
     with pytest.raises(ValueError, match=f"Example 1 has .*{message}"):
         ner.encode_words(tokenizer(), [["a"], ["in", "Rome"]], [["O"], tags], BIO)
+
+
+def test_chinese_words_as_data_sets_hold_them(tokenizer, oracle):
+    features = pytest.importorskip("datasets")
+    words, labels = ["我", "去", "天", "安", "门"], ["O", "B-LOC", "M-LOC", "E-LOC", "S-LOC"]
+    tags = [np.array([0, 0, 1, 2, 3])]
+    batch = ner.encode_words(
+        tokenizer(), [np.array(words)], tags, features.ClassLabel(names=labels), word_separator=""
+    )
+    assert batch["input_ids"] == [[id_ for word in words for id_ in oracle("gpt2").encode(word)]]
+    assert [label for label in batch["labels"][0] if label != -100] == [0, 0, 1, 2, 3]
+    assert ner.decode_spans(batch, batch["labels"], labels) == [[(2, 5, "LOC")]]
+
+
+def test_truncation_is_found_with_the_calls_own_separator(tokenizer):
+    options = {"word_separator": "", "truncation": True, "max_length": 3, "misaligned": "drop"}
+    # 京 takes two tokens by itself and three after a space.
+    batch = ner.encode_words(tokenizer(), [["a", "京", "b"]], [["O", "B-LOC", "O"]], BIO, **options)
+    assert batch.adjusted == []
+
+
+def test_mistaken_arguments_are_refused(tokenizer):
+    with pytest.raises(TypeError, match="no option label_all_token="):
+        ner.encode_words(tokenizer(), [["a"]], [["O"]], BIO, label_all_token=True)
+    for types in ("LOC", BIO):
+        with pytest.raises(TypeError, match="list of entity types"):
+            ner.label_names(types)

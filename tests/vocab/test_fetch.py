@@ -15,6 +15,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from tiktoken.load import read_file_cached
 
+from hf_tiktoken import load
 from hf_tiktoken.vocab import FAMILIES, fetch
 from hf_tiktoken.vocab.families import R50K, RankFile
 from hf_tiktoken.vocab.fetch import fetch_ranks
@@ -30,11 +31,14 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         self.server.requests.append(path)
         self.body = self.server.files.get(path, b"")
-        self.send_response(200 if self.body else 404)
+        moved = self.path.replace("/owner/renamed", "/owner/small")
+        self.send_response(307 if moved != self.path else 200 if self.body else 404)
+        if moved != self.path:
+            self.send_header("Location", moved)
         self.send_header("Content-Length", str(len(self.body)))
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(self.body).hexdigest())
-        if not self.body:
+        if not self.body and moved == self.path:
             self.send_header("X-Error-Code", "EntryNotFound")
         self.end_headers()
 
@@ -143,8 +147,7 @@ def test_gpt2_with_no_network_is_not_retried(refusing_url, tmp_path):
     assert "Retrying" not in result.stderr
 
 
-def test_a_hub_repository_with_only_a_rank_file(server, tmp_path):
-    files = {"tiktoken.model": CONTENT, "model.safetensors": b"weights"}
+def serve_repository(server, files):
     info = {"id": "owner/small", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
     tree = [{"type": "file", "path": name, "size": len(body), "oid": COMMIT} for name, body in files.items()]
     for revision in ("main", COMMIT):
@@ -152,7 +155,32 @@ def test_a_hub_repository_with_only_a_rank_file(server, tmp_path):
         server.files[f"/api/models/owner/small/tree/{revision}"] = json.dumps(tree).encode()
         for path in ("", f"/revision/{revision}"):
             server.files[f"/api/models/owner/small{path}"] = json.dumps(info).encode()
+
+
+def test_a_renamed_repository_with_only_a_rank_file_keeps_its_pattern(server, tmp_path, oracle):
+    ranks = generated.rank_file(oracle("gpt2")._mergeable_ranks)
+    config = b'{"tokenizer_class": "PreTrainedTokenizerFast"}'
+    serve_repository(server, {"tiktoken.model": ranks, "tokenizer_config.json": config})
+    code = "from hf_tiktoken import compare; print(compare(['owner/renamed'], 'In 2024').rows[0].tokens)"
+    result = run_with_hub_at(server.url, tmp_path, code)
+    assert result.stdout.strip() == str(len(oracle("gpt2").encode("In 2024"))), result.stderr
+
+
+def test_a_hub_repository_with_only_a_rank_file(server, tmp_path):
+    serve_repository(server, {"tiktoken.model": CONTENT, "model.safetensors": b"weights"})
     code = "from hf_tiktoken import load; print(load('owner/small', family='cl100k_base').encode('the 2024'))"
     result = run_with_hub_at(server.url, tmp_path, code)
     assert result.stdout.strip() == str(generated.encoding().encode("the 2024")), result.stderr
     assert not any("safetensors" in path for path in server.requests)
+
+
+def test_nothing_is_downloaded_when_told_to_stay_offline(server, monkeypatch):
+    server.files["/small"], file = CONTENT, served_at(server.url)
+    monkeypatch.setitem(FAMILIES, "small", replace(FAMILIES["gpt2"], file=file))
+    with pytest.raises(OSError, match="local_files_only"):
+        load("small", local_files_only=True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(OSError, match="HF_HUB_OFFLINE"):
+        load("small")
+    assert not server.requests
+    assert len(fetch_ranks(R50K)) == 50256, "the Hub's cache still serves"
