@@ -9,11 +9,13 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from hf_tiktoken.texts import in_batches
-from hf_tiktoken.tokens import FlatTokens, starts_of
+from hf_tiktoken.tokens import FlatTokens
 
 Lines = Iterator[tuple[int, str]]
 
-_ONLY_IDS = re.compile(r"[0-9 \t]*")
+_BETWEEN_IDS = " \t\r\n,[]"
+_NOT_IN_IDS = re.compile(f"[^0-9{re.escape(_BETWEEN_IDS)}]")
+_TO_SPACES = str.maketrans(dict.fromkeys(_BETWEEN_IDS, " "))
 
 
 class IdRows(NamedTuple):
@@ -82,22 +84,23 @@ def id_rows(lines: Lines, name: str) -> Iterator[IdRows]:
     """A row of ids for each line, which may be written as a list: `[1, 2]` or `1 2`."""
     first = 1
     for batch in in_batches(line for _, line in lines):
-        rows = [_ids_on(line, name, number) for number, line in enumerate(batch, first)]
-        yield IdRows(
-            FlatTokens(np.concatenate(rows), starts_of(list(map(len, rows)))), f"{name}, line", first
-        )
+        if _NOT_IN_IDS.search("".join(batch)):
+            _refuse_ids(batch, name, first)
+        # One call reads the whole batch, with -1 after each row.
+        numbers = np.fromstring(" -1 ".join([*batch, ""]).translate(_TO_SPACES), np.int64, sep=" ")
+        ends = np.flatnonzero(numbers < 0)
+        row_starts = np.append(0, ends - np.arange(len(ends)))
+        yield IdRows(FlatTokens(np.delete(numbers, ends), row_starts), f"{name}, line", first)
         first += len(batch)
 
 
-def _ids_on(line: str, name: str, number: int) -> np.ndarray:
-    line = line.strip().strip("[]").replace(",", " ").strip()
-    if not _ONLY_IDS.fullmatch(line):
-        culprit = next(word for word in re.split(r"[ \t]+", line) if not _ONLY_IDS.fullmatch(word))
-        raise ValueError(
-            f"{name}, line {number}: {culprit!r:.60} is not a token id. Give whole numbers from 0 up, with "
-            "spaces or commas between them."
-        )
-    return np.fromstring(line, np.int64, sep=" ")
+def _refuse_ids(lines: list[str], name: str, first: int) -> None:
+    for number, line in enumerate(lines, first):
+        for word in filter(_NOT_IN_IDS.search, line.translate(_TO_SPACES).split(" ")):
+            raise ValueError(
+                f"{name}, line {number}: {word!r:.60} is not a token id. Give whole numbers from 0 up, with "
+                "spaces or commas between them."
+            )
 
 
 def _is_json_object(line: str) -> bool:

@@ -40,7 +40,7 @@ class Codec:
             ends = np.flatnonzero(ids == self._markers.after[-1]) + 1 if after else rows.tokens.row_starts[1:]
             start = 0
             for end in ends.tolist():
-                yield _text(pending + pieces[start:end], before, after)
+                yield _text(pending + pieces[start:end] if pending else pieces[start:end], before, after)
                 pending, start = [], end
             pending += pieces[start:]
         if pending:

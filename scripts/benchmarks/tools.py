@@ -1,24 +1,15 @@
-"""Counting and splitting, from Python and as whole commands."""
+"""Counting and splitting, from Python."""
 
 import hashlib
-import json
 import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import CORPORA, OURS, Case, Job, Trial, batched, read_corpus
+from benchmarks.harness import CORPORA, OURS, Case, Job, Trial, batched
 
 BUDGET = 256
-BARE_SCRIPT = """
-import sys, tiktoken
-with open(sys.argv[2], encoding="utf-8", newline="") as file:
-    print(len(tiktoken.get_encoding(sys.argv[1]).encode_ordinary(file.read())))
-"""
 
 Split = Callable[[str], list[Any]]
 
@@ -114,46 +105,9 @@ def tiktoken_counts(job: Job) -> Trial:
     )
 
 
-def text_file(job: Job) -> Path:
-    """A file of the job's size. Past the end of the text it starts again; "all" is every corpus in turn."""
-    path = job.folder.parent / f"{job.corpus}-{job.megabytes}.txt"
-    if not path.exists():
-        corpora = CORPORA if job.corpus == "all" else [job.corpus]
-        content = "\n\n".join(text for corpus in corpora for text in read_corpus(job.data, corpus)).encode()
-        size = int(job.megabytes * 1e6)
-        path.write_bytes((content * (size // len(content) + 1))[:size].decode(errors="ignore").encode())
-    return path
-
-
-def command(arguments: list[str], read_count: Callable[[bytes], int], job: Job) -> Trial:
-    """Times whole processes. The warm-up run fills the caches on disk: files, bytecode and compiled code."""
-
-    def run(file: Path) -> bytes:
-        return subprocess.run([sys.executable, *arguments, file], check=True, capture_output=True).stdout
-
-    # pip compiles what it installs. Without bytecode, these figures would time Python's compiler.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(job.folder.parent / "bytecode")
-    file = text_file(job)
-    return Trial(run, [file], [file] * (5 if job.megabytes < 1 else 1), check=read_count)
-
-
-def our_count_command(job: Job) -> Trial:
-    arguments = ["-m", "hf_tiktoken", "count", "--json", "--encoding", job.vocabulary]
-    return command(arguments, lambda printed: json.loads(printed)["tokens"], job)
-
-
-def bare_count_script(job: Job) -> Trial:
-    fill_tiktoken_cache(job)
-    return command(["-c", BARE_SCRIPT, job.vocabulary], int, job)
-
-
-COUNT_COMMANDS = {OURS: our_count_command, "tiktoken script": bare_count_script}
 CASES = [
     Case("split long documents", splitters(0, 200), corpora=CORPORA),
     Case("split short documents", splitters(0, 5), megabytes=2),
     Case("split with overlap", splitters(32, 200), megabytes=2),
     Case("count_tokens", {OURS: our_counts, "tiktoken": tiktoken_counts}),
-    Case("count command, 10 kB, 5 runs", COUNT_COMMANDS, corpora=("en",), megabytes=0.01, cores=2),
-    Case("count command, 100 MB", COUNT_COMMANDS, corpora=("all",), megabytes=100, cores=2),
 ]

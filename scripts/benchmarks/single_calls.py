@@ -1,0 +1,114 @@
+"""One call for each text, as in a server or a dataset's `__getitem__`: fixed costs decide these."""
+
+from dataclasses import replace
+from functools import partial
+
+from benchmarks.encoding import STOCK, among, open_class, open_tiktoken, same, tensors
+from benchmarks.harness import OURS, Case, Job, Trial, batched
+
+SIZES = {"sentence": 100, "page": 2000}
+"""In bytes of UTF-8."""
+CHAT_TEMPLATE = "{% for m in messages %}<|endoftext|>{{ m.role }}\n{{ m.content }}{% endfor %}"
+CUT = {"truncation": True, "max_length": 512}
+
+
+def pieces(job: Job, size: int) -> list[list[str]]:
+    """Warm-up texts and timed ones."""
+    wholes = [" ".join(texts) for texts in job.texts()]
+    return [batched(whole, size * len(whole) // len(whole.encode())) for whole in wholes]
+
+
+def with_word_ids(tokenizer, text):
+    # The stock class puts nothing between words, so both are handed them with their spaces.
+    words = [f" {word}" for word in text.split()]
+    return tokenizer(words, is_split_into_words=True, word_separator="", **CUT).word_ids()
+
+
+CALLS = {
+    "no options": (lambda tokenizer, text: tokenizer(text), dict),
+    "truncation": (lambda tokenizer, text: tokenizer(text, **CUT), dict),
+    "offsets": (lambda tokenizer, text: tokenizer(text, return_offsets_mapping=True), dict),
+    "padded tensors": (
+        lambda tokenizer, text: tokenizer(text, padding="max_length", return_tensors="pt", **CUT),
+        tensors,
+    ),
+    "a pair": (lambda tokenizer, text: tokenizer(text[:20], text, **CUT), dict),
+    "words with word ids": (with_word_ids, same),
+    "tokenize": (lambda tokenizer, text: tokenizer.tokenize(text), same),
+    "apply_chat_template": (
+        lambda tokenizer, text: tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}], chat_template=CHAT_TEMPLATE
+        ),
+        dict,
+    ),
+}
+
+
+def calling(call: str, size: int, name: str, job: Job) -> Trial:
+    run, check = CALLS[call]
+    return Trial(partial(run, open_class(name, job)), *pieces(job, size), check)
+
+
+def decoding(size: int, name: str, job: Job) -> Trial:
+    encoding = open_tiktoken(job)
+    warm_up, timed = (list(map(encoding.encode_ordinary, texts)) for texts in pieces(job, size))
+    return Trial((encoding if name == "tiktoken" else open_class(name, job)).decode, warm_up, timed, same)
+
+
+def counting(size: int, name: str, job: Job) -> Trial:
+    from hf_tiktoken import count_tokens
+
+    if name == OURS:
+        return Trial(partial(count_tokens, open_class(name, job)), *pieces(job, size), same)
+    encode = open_tiktoken(job).encode_ordinary
+    return Trial(lambda text: len(encode(text)), *pieces(job, size), same)
+
+
+def counting_chats(size: int, name: str, job: Job) -> Trial:
+    """The peer applies the cookbook's rule for plain messages, and checks nothing."""
+    from hf_tiktoken import count_chat
+
+    encode = open_tiktoken(job).encode_ordinary
+
+    def by_hand(messages):
+        return 3 + sum(3 + sum(len(encode(value)) for value in message.values()) for message in messages)
+
+    warm_up, timed = ([[{"role": "user", "content": text}] for text in texts] for texts in pieces(job, size))
+    return Trial((lambda chat: count_chat(chat).tokens) if name == OURS else by_hand, warm_up, timed, same)
+
+
+def before_the_engine(size: int, name: str, job: Job) -> Trial:
+    trial = calling("truncation", size, name, job)
+    if name == OURS:
+        trial.run.args[0].engine = "tokenizers"
+    return trial
+
+
+def from_a_cold_start(name: str, job: Job) -> Trial:
+    """Default settings, so the time includes importing Numba and loading the compiled code."""
+    trial = calling("truncation", SIZES["page"], name, job)
+    if name == OURS:
+        trial.run.args[0].engine = "auto"
+    return replace(trial, warm_up=[])
+
+
+def cases_for(unit: str, size: int) -> list[Case]:
+    contenders = {call: among(partial(calling, call, size), STOCK) for call in CALLS} | {
+        "truncation, before the engine starts": among(partial(before_the_engine, size), STOCK),
+        "decode": among(partial(decoding, size), STOCK, "tiktoken"),
+        "count_tokens": among(partial(counting, size), "tiktoken"),
+        "count_chat": among(partial(counting_chats, size), "tiktoken"),
+    }
+    return [
+        Case(f"one {unit}: {call}", each, ("en", "ja"), megabytes=0.5 if size < 1000 else 2)
+        for call, each in contenders.items()
+    ]
+
+
+CASES = [
+    *(case for unit, size in SIZES.items() for case in cases_for(unit, size)),
+    *(
+        Case(f"cold start, {size} MB of pages", among(from_a_cold_start, STOCK), ("en",), megabytes=size)
+        for size in (0.1, 1.5, 15)
+    ),
+]
