@@ -1,6 +1,7 @@
 """Rows that stand in for `tokenizers.Encoding`, and build nothing until they are read."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, overload
@@ -72,11 +73,44 @@ def _encoding_from(state: bytes) -> Encoding:
     return encoding
 
 
+class _Search:
+    """Finds tokens among the places `first:stop` of the row that starts at the cell `base`."""
+
+    def __init__(self, cells: Cells, base: int, first: int, stop: int) -> None:
+        self._cells, self._span, self.first, self.stop = cells, slice(base + first, base + stop), first, stop
+
+    @lazy
+    def _bounds(self) -> tuple[memoryview, memoryview]:
+        """Each token's start, and the furthest end up to it. Unlike the ends, that is always in order."""
+        offsets = self._cells.offsets[self._span]
+        return offsets[:, 0].data, np.maximum.accumulate(offsets[:, 1]).data
+
+    def token_at(self, position: int) -> int | None:
+        starts, reach = self._bounds
+        token = bisect_right(reach, position)
+        if token == len(reach):
+            return None
+        if starts[token] <= position:
+            return self.first + token
+        later = self._cells.offsets[self._span][token:]
+        found = ((later[:, 0] <= position) & (position < later[:, 1])).nonzero()[0]
+        return self.first + token + found.item(0) if len(found) else None
+
+    def tokens_of_word(self, word: int) -> tuple[int, int] | None:
+        found = (self._cells.word_ids[self._span] == word).nonzero()[0]
+        return (
+            (self.first + found.item(0), self.first + found.item(-1) + 1)
+            if len(found) and word >= 0
+            else None
+        )
+
+
 class Row:
-    __slots__ = ("_cells", "_index", "_span")
+    __slots__ = ("_cells", "_index", "_searches", "_span")
 
     def __init__(self, cells: Cells, index: int) -> None:
         self._cells, self._index = cells, index
+        self._searches: dict[int, _Search] = {}
         self._span = slice(cells.edges[index], cells.edges[index + 1])
 
     ids = property(lambda self: self._cells.ids[self._span].tolist())
@@ -101,15 +135,21 @@ class Row:
     def __repr__(self) -> str:
         return f"Row(num_tokens={len(self)})"
 
-    def _within(self, matches: np.ndarray, sequence_index: int) -> list[int]:
-        if sequence_index < self.n_sequences:
-            matches &= self._cells.sequence_ids[self._span] == sequence_index
-        return matches.nonzero()[0].tolist()
+    def _search(self, sequence_index: int) -> _Search:
+        """As in `tokenizers`, a sequence that the row does not have stands for the whole row."""
+        search = self._searches.get(sequence_index)
+        if search is None:
+            first, stop = 0, len(self)
+            if sequence_index < self.n_sequences:
+                found = (self._cells.sequence_ids[self._span] == sequence_index).nonzero()[0]
+                first, stop = (found.item(0), found.item(-1) + 1) if len(found) else (0, 0)
+            search = self._searches[sequence_index] = _Search(self._cells, self._span.start, first, stop)
+        return search
 
     def token_to_sequence(self, token_index: int) -> int | None:
         if not 0 <= token_index < len(self):
             return None
-        sequence = int(self._cells.sequence_ids[self._span.start + token_index])
+        sequence = self._cells.sequence_ids.item(self._span.start + token_index)
         return None if sequence < 0 else sequence
 
     def token_to_chars(self, token_index: int) -> tuple[int, int] | None:
@@ -124,27 +164,22 @@ class Row:
         return int(self._cells.word_ids[self._span.start + token_index])
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> tuple[int, int] | None:
-        found = self._within(self._cells.word_ids[self._span] == word_index, sequence_index)
-        return (found[0], found[-1] + 1) if found and word_index >= 0 else None
+        return self._search(sequence_index).tokens_of_word(word_index)
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> tuple[int, int] | None:
         tokens, offsets = self.word_to_tokens(word_index, sequence_index), self._cells.offsets[self._span]
         return tokens and (int(offsets[tokens[0], 0]), int(offsets[tokens[1] - 1, 1]))
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
-        offsets = self._cells.offsets[self._span]
-        found = self._within((offsets[:, 0] <= char_pos) & (char_pos < offsets[:, 1]), sequence_index)
-        return found[0] if found else None
+        return self._search(sequence_index).token_at(char_pos)
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.token_to_word(token)
 
     def _state(self) -> dict[str, Any]:
-        ranges = {}
-        for sequence in range(self.n_sequences):
-            found = self._within(np.ones(len(self), bool), sequence)
-            ranges[sequence] = {"start": found[0] if found else 0, "end": found[-1] + 1 if found else 0}
+        searches = enumerate(map(self._search, range(self.n_sequences)))
+        ranges = {sequence: {"start": search.first, "end": search.stop} for sequence, search in searches}
         names = ("ids", "type_ids", "tokens", "words", "offsets", "special_tokens_mask", "attention_mask")
         overflowing = [row._state() for row in self.overflowing]
         return {name: getattr(self, name) for name in names} | {
@@ -163,6 +198,7 @@ class Row:
         encoding = self.to_encoding()
         getattr(encoding, method)(*args, **kwargs)
         self._cells, self._index, self._span = EncodedCells([encoding]), 0, slice(0, len(encoding))
+        self._searches.clear()
 
     def pad(self, *args: Any, **kwargs: Any) -> None:
         self._edit("pad", *args, **kwargs)

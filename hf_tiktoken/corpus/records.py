@@ -15,6 +15,7 @@ Lines = Iterator[tuple[int, str]]
 
 _BETWEEN_IDS = " \t\r\n,[]"
 _NOT_IN_IDS = re.compile(f"[^0-9{re.escape(_BETWEEN_IDS)}]")
+_NEXT_LIST = re.compile(r"\][ \t,]*[\[0-9]")
 _TO_SPACES = str.maketrans(dict.fromkeys(_BETWEEN_IDS, " "))
 
 
@@ -84,7 +85,8 @@ def id_rows(lines: Lines, name: str) -> Iterator[IdRows]:
     """A row of ids for each line, which may be written as a list: `[1, 2]` or `1 2`."""
     first = 1
     for batch in in_batches(line for _, line in lines):
-        if _NOT_IN_IDS.search("".join(batch)):
+        content = "".join(batch)
+        if _NOT_IN_IDS.search(content) or _NEXT_LIST.search(content):
             _refuse_ids(batch, name, first)
         # One call reads the whole batch, with -1 after each row.
         numbers = np.fromstring(" -1 ".join([*batch, ""]).translate(_TO_SPACES), np.int64, sep=" ")
@@ -96,6 +98,8 @@ def id_rows(lines: Lines, name: str) -> Iterator[IdRows]:
 
 def _refuse_ids(lines: list[str], name: str, first: int) -> None:
     for number, line in enumerate(lines, first):
+        if _NEXT_LIST.search(line):
+            raise ValueError(f"{name}, line {number} holds several lists. Put each on a line of its own.")
         for word in filter(_NOT_IN_IDS.search, line.translate(_TO_SPACES).split(" ")):
             raise ValueError(
                 f"{name}, line {number}: {word!r:.60} is not a token id. Give whole numbers from 0 up, with "

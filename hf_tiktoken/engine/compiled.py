@@ -44,13 +44,20 @@ class Workspace(NamedTuple):
 
 class Engine:
     def __init__(
-        self, tables: Tables, added: Sequence[AddedToken] = (), add_prefix_space: bool = False
+        self,
+        tables: Tables,
+        added: Sequence[AddedToken] = (),
+        add_prefix_space: bool = False,
+        idle: list[Workspace] | None = None,
     ) -> None:
+        """Engines with the same tables can share their `idle` workspaces."""
         self.tables, self._added, self._add_prefix_space = tables, added, add_prefix_space
         self._cutter = Cutter(tables.splitter.classes, tables.safe_cuts, [token.content for token in added])
         self._rules: dict[frozenset[str] | None, Rules] = {}
-        self._idle = [self._new_workspace()]
-        self._run = without_dispatch(encode_chunk, 0, False, self._rules_for(None), *self._idle[0])
+        self._idle = [] if idle is None else idle
+        workspace = self._take_workspace()
+        self._run = without_dispatch(encode_chunk, 0, False, self._rules_for(None), *workspace)
+        self._idle.append(workspace)
 
     def encode(self, texts: Sequence[str], allowed: frozenset[str] | None = None) -> Found:
         """Only the special tokens in `allowed` are matched; None allows them all."""
@@ -76,9 +83,12 @@ class Engine:
                     str(view[start:stop], "utf-8", "replace") for start, stop in pairwise(row_ends.tolist())
                 ]
 
-    def _new_workspace(self) -> Workspace:
-        caches = lookup.seeded_caches(self.tables.content, self.tables.starts, self.tables.reachable)
-        return Workspace(caches, new_buffers(BUFFER_BYTES))
+    def _take_workspace(self) -> Workspace:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            caches = lookup.seeded_caches(self.tables.content, self.tables.starts, self.tables.reachable)
+            return Workspace(caches, new_buffers(BUFFER_BYTES))
 
     def _rules_for(self, allowed: frozenset[str] | None) -> Rules:
         stages: tuple[dict[str, int], dict[str, int]] = ({}, {})
@@ -98,10 +108,7 @@ class Engine:
             raise ValueError(
                 f"A text runs for over {MAX_UNBROKEN_BYTES >> 20} MB without a break. Divide it."
             )
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            workspace = self._new_workspace()
+        workspace = self._take_workspace()
         buffers = workspace.buffers if size <= BUFFER_BYTES else new_buffers(size)
         buffers.text.data[:size] = text
         count = self._run(size, span is not None and span.start > 0, rules, workspace.caches, buffers)

@@ -193,11 +193,13 @@ class Router:
         if key not in self._tables:
             state = self._model.__getstate__()
             read = partial(definition.read_bpe, state)
-            self._tables = {key: cached_tables(hashlib.sha256(state).hexdigest(), read, splitting.pattern)}
+            tables = cached_tables(hashlib.sha256(state).hexdigest(), read, splitting.pattern)
+            self._tables = {key: (tables, [])}
+        tables, workspaces = self._tables[key]
         added = [
             definition.AddedToken(t.content, id_, t.special, t.normalized) for id_, t in self.added.items()
         ]
-        return self._tables[key] and Engine(self._tables[key], added, splitting.add_prefix_space)
+        return tables and Engine(tables, added, splitting.add_prefix_space, workspaces)
 
     def _covers_added_tokens(self) -> bool:
         if self._next_id > MAX_ID + 1:

@@ -12,7 +12,7 @@ from hf_tiktoken.ner.axis import concatenated_ranges
 from hf_tiktoken.ner.gold import Gold, axis_of, from_spans, from_tags
 from hf_tiktoken.ner.placing import Placement, Policy, covered
 from hf_tiktoken.ner.results import AlignedBatch, Span
-from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme
+from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme, scheme_of
 from hf_tiktoken.ner.token_map import TokenMap
 from hf_tiktoken.ner.tokenizing import Call
 from hf_tiktoken.tokens import lengths_of
@@ -35,7 +35,7 @@ def encode_spans(
     axis = axis_of(texts, "texts", words=False)
     if spans is None:
         return Call(tokenizer, axis, call_options).batch
-    scheme = _scheme(labels)
+    scheme = scheme_of(labels)
     gold = from_spans(spans, axis, scheme.type_ids)
     return _label(Call(tokenizer, axis, call_options), slice(None), gold, scheme, misaligned)
 
@@ -57,7 +57,7 @@ def encode_words(
     axis = axis_of(words, "words", words=True)
     if tags is None:
         return Call(tokenizer, axis, call_options).batch
-    scheme = _scheme(labels)
+    scheme = scheme_of(labels)
     gold = from_tags(tags, axis, scheme)
     call = Call(tokenizer, axis, call_options)
     chosen = slice(None) if label_all_tokens else call.token_map.first_tokens_of_words()
@@ -72,7 +72,7 @@ def decode_spans(
     Spans count characters, or words if the input was pre-split. A batch that comes straight from the
     tokenizer does not hold its input, so pass that as `texts`.
     """
-    scheme = Scheme(labels)
+    scheme = scheme_of(labels)
     token_map = batch.token_map if isinstance(batch, AlignedBatch) else _map_of_plain(batch, texts)
     axis = token_map.axis
     chosen = token_map.first_tokens_of_words() if axis.words else slice(None)
@@ -94,12 +94,6 @@ def decode_spans(
     names = map(scheme.types.__getitem__, types.tolist())
     spans = list(map(Span, (lows - bases).tolist(), (highs - bases).tolist(), names))
     return split_rows(spans, np.searchsorted(lows, axis.bases))
-
-
-def _scheme(labels: Labels | None) -> Scheme:
-    if labels is None:
-        raise TypeError('Pass labels, such as ["O", "B-LOC", "I-LOC"]; label_names(types) makes the list.')
-    return Scheme(labels)
 
 
 def _label(

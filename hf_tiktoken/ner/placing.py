@@ -57,8 +57,10 @@ class Placement:
         firsts[later] = self.stops[earlier]
 
         padded = (lows != gold.starts) | (highs != gold.ends)
-        faults = np.stack([truncated, ~placed | (inexact & self.axis.words), shared, inexact, padded])
+        faults = np.array([truncated, ~placed | (inexact & self.axis.words), shared, inexact, padded])
         faulty = faults.any(axis=0)
+        if not faulty.any():
+            return placed, firsts, []
         labelled = (firsts < self.stops) & ~(
             faulty if policy != "expand" else truncated & (not keep_truncated)
         )

@@ -1,6 +1,8 @@
 """BIO and BILOU labels: from runs of tokens to label ids and back."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
 
 import numpy as np
 
@@ -32,16 +34,8 @@ def label_names(types: Iterable[str], scheme: str = "BIO") -> list[str]:
 class Scheme:
     """A list of labels, read as entity types and roles. It is BILOU if any label closes an entity."""
 
-    def __init__(self, labels: Labels) -> None:
-        if hasattr(labels, "int2str"):  # a ClassLabel from datasets
-            labels = labels.names  # type: ignore[union-attr]
-        if isinstance(labels, Set) or (
-            isinstance(labels, Mapping) and set(labels) != set(range(len(labels)))
-        ):
-            raise ValueError(
-                "labels must be a list of names, or map the ids 0, 1, ... to names as id2label does."
-            )
-        self.names = [labels[index] for index in range(len(labels))]
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = list(names)
         if "O" not in self.names or len(set(self.names)) < len(self.names):
             raise ValueError(f'labels must hold "O" and no name twice, but is {self.names}.')
         self.outside = self.names.index("O")
@@ -51,7 +45,7 @@ class Scheme:
         for index, name in enumerate(self.names):
             if name == "O":
                 continue
-            prefix, _, entity_type = str(name).partition("-")
+            prefix, _, entity_type = name.partition("-")
             if prefix not in _ROLES or not entity_type:
                 raise ValueError(
                     f'The label {name!r} is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).'
@@ -92,3 +86,18 @@ class Scheme:
         inside = types >= 0
         firsts = np.flatnonzero(breaks[:-1] & inside)
         return firsts, np.flatnonzero(breaks[1:] & inside) + 1, types[firsts]
+
+
+_scheme_of_names = functools.lru_cache(maxsize=16)(Scheme)
+
+
+def scheme_of(labels: Any) -> Scheme:
+    if labels is None:
+        raise TypeError('Pass labels, such as ["O", "B-LOC", "I-LOC"]; label_names(types) makes the list.')
+    if hasattr(labels, "int2str"):  # a ClassLabel from datasets
+        labels = labels.names
+    if isinstance(labels, Set) or (isinstance(labels, Mapping) and set(labels) != set(range(len(labels)))):
+        raise ValueError(
+            "labels must be a list of names, or map the ids 0, 1, ... to names as id2label does."
+        )
+    return _scheme_of_names(tuple(str(labels[index]) for index in range(len(labels))))

@@ -23,11 +23,9 @@ def stock(job: Job):
     return PreTrainedTokenizerFast.from_pretrained(job.folder)
 
 
-def labelled_trial(examples: list, run, *keys: str) -> Trial:
+def labelled_trial(examples: list, run, *keys: str, size: int = BATCH) -> Trial:
     """`run` takes a batch's fields as arguments. The first 200 examples are for warming up."""
-    batches = [
-        [list(field) for field in zip(*batch, strict=True)] for batch in batched(examples[200:], BATCH)
-    ]
+    batches = [[list(field) for field in zip(*batch, strict=True)] for batch in batched(examples[200:], size)]
     warm_up = [list(field) for field in zip(*examples[:200], strict=True)]
     return Trial(
         lambda fields: run(*fields),
@@ -37,24 +35,29 @@ def labelled_trial(examples: list, run, *keys: str) -> Trial:
     )
 
 
-def entity_trial(job: Job, run, fields: slice) -> Trial:
+def entity_trial(job: Job, run, fields: slice, size: int = BATCH) -> Trial:
     from hf_tiktoken import ner
 
     sentences = read_entities(job.data, job.corpus)
     random.Random(0).shuffle(sentences)
     labels = ner.label_names(types_of(sentences))
     return labelled_trial(
-        [sentence[fields] for sentence in sentences], functools.partial(run, labels=labels), "labels"
+        [sentence[fields] for sentence in sentences],
+        functools.partial(run, labels=labels),
+        "labels",
+        size=size,
     )
 
 
-def our_spans(job: Job) -> Trial:
+def our_spans(job: Job, size: int = BATCH) -> Trial:
     from hf_tiktoken import ner
 
-    return entity_trial(job, functools.partial(ner.encode_spans, ours(job), misaligned="expand"), slice(2))
+    return entity_trial(
+        job, functools.partial(ner.encode_spans, ours(job), misaligned="expand"), slice(2), size
+    )
 
 
-def loop_spans(job: Job) -> Trial:
+def loop_spans(job: Job, size: int = BATCH) -> Trial:
     tokenizer = stock(job)
 
     def run(texts, spans, labels):
@@ -71,7 +74,7 @@ def loop_spans(job: Job) -> Trial:
             batch["labels"].append(row)
         return batch
 
-    return entity_trial(job, run, slice(2))
+    return entity_trial(job, run, slice(2), size)
 
 
 def our_words(job: Job) -> Trial:
@@ -162,6 +165,14 @@ CASES = [
         "NER labels from spans",
         {OURS: our_spans, "stock class and a loop": loop_spans},
         ("wnut17", "uner_zh", "stockmark"),
+    ),
+    Case(
+        "NER labels from spans, one sentence a call",
+        {
+            OURS: functools.partial(our_spans, size=1),
+            "stock class and a loop": functools.partial(loop_spans, size=1),
+        },
+        ("uner_en", "uner_zh"),
     ),
     Case(
         "NER labels from word tags",

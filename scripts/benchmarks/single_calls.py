@@ -24,6 +24,11 @@ def with_word_ids(tokenizer, text):
     return tokenizer(words, is_split_into_words=True, word_separator="", **CUT).word_ids()
 
 
+def with_look_ups(tokenizer, text):
+    batch = tokenizer(text)
+    return [batch.char_to_token(position) for position in range(0, len(text), 10)]
+
+
 CALLS = {
     "no options": (lambda tokenizer, text: tokenizer(text), dict),
     "truncation": (lambda tokenizer, text: tokenizer(text, **CUT), dict),
@@ -34,6 +39,7 @@ CALLS = {
     ),
     "a pair": (lambda tokenizer, text: tokenizer(text[:20], text, **CUT), dict),
     "words with word ids": (with_word_ids, same),
+    "char_to_token of every tenth character": (with_look_ups, same),
     "tokenize": (lambda tokenizer, text: tokenizer.tokenize(text), same),
     "apply_chat_template": (
         lambda tokenizer, text: tokenizer.apply_chat_template(

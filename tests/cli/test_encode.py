@@ -128,6 +128,7 @@ def test_a_bad_record_is_named_and_earlier_output_stays(run, tmp_path, record, m
         ("encode -o missing/ids.parquet", "", "missing does not exist"),
         ("decode", "1 2\n3 x", "standard input, line 2: 'x' is not a token id"),
         ("decode", "1\n99999", "standard input, line 2: "),
+        ("decode", "[1]\n[[1, 2], [3]]", "line 2 holds several lists"),
         ("decode", "-100", "standard input, line 1: "),
         ("decode", "9" * 30, "standard input, line 1: "),
         ("decode null.parquet", "", "no column 'input_ids'"),
