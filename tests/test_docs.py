@@ -35,7 +35,7 @@ PAGES = {
 
 
 def run_console(block):
-    """Each command must succeed, and print the lines that follow it."""
+    """Each command must succeed, and print the lines that follow it. "..." stands for one word."""
     before, *sessions = re.split(r"^\$ ", block, flags=re.MULTILINE)
     assert not before, "A console block starts with a command."
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
@@ -52,7 +52,8 @@ def run_console(block):
         )
         assert done.returncode == 0, f"{command}\n{done.stdout}"
         for line in lines:
-            assert f" {' '.join(line.split())} " in f" {' '.join(done.stdout.split())} " or not line, command
+            words = (r"\S+" if word == "..." else re.escape(word) for word in line.split())
+            assert re.search(r"(?<!\S)" + r"\s+".join(words) + r"(?!\S)", done.stdout) or not line, command
 
 
 def run_blocks(blocks, name):

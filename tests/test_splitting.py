@@ -58,12 +58,17 @@ def check_guarantees(encoding, text, chunks, budget, overlap=0):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "o200k_base"])
-@settings(max_examples=max(300, settings.default.max_examples))
-@given(text=TEXTS, budget=st.integers(4, 24), overlap=st.just(0) | st.integers(0, 23))
-@example(text="", budget=4, overlap=0)
-def test_guarantees(tokenizer, oracle, name, text, budget, overlap):
-    overlap %= budget
-    check_guarantees(oracle(name), text, split_text(tokenizer(name), text, budget, overlap), budget, overlap)
+def test_guarantees(tokenizer, oracle, name):
+    ours, theirs = tokenizer(name), oracle(name)
+
+    @settings(max_examples=max(300, settings.default.max_examples))
+    @given(text=TEXTS, budget=st.integers(4, 24), overlap=st.just(0) | st.integers(0, 23))
+    @example(text="", budget=4, overlap=0)
+    def check(text, budget, overlap):
+        overlap %= budget
+        check_guarantees(theirs, text, split_text(ours, text, budget, overlap), budget, overlap)
+
+    check()
 
 
 @pytest.mark.parametrize("language", ["en", "zh", "ja", "multi"])
