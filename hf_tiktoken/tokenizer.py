@@ -17,6 +17,8 @@ from hf_tiktoken.keywords import refuse_near_misses
 from hf_tiktoken.pattern.dialect import CONVENTIONAL
 from hf_tiktoken.vocab.hub import HUB_OPTIONS, locate_rank_file
 
+_OWN_OPTIONS = ("engine", "word_separator", "trim_offsets", "add_prefix_space")
+
 
 class _NeedsRankFile(Exception):
     """A folder or repository has no tokenizer.json."""
@@ -45,7 +47,6 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
         add_prefix_space: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        refuse_near_misses(kwargs, ["word_separator", "trim_offsets", "add_prefix_space", "engine"])
         if engine not in MODES:
             raise ValueError(f"engine must be one of {', '.join(MODES)}, not {engine!r}.")
         self._derived, self.engine, self.word_separator = Derived(), engine, checked_separator(word_separator)
@@ -77,6 +78,7 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
     @classmethod
     def from_encoding(cls, encoding: str | tiktoken.Encoding, **options: Any) -> Self:
         """From a family's name, the name of a tiktoken plug-in's encoding, or an `Encoding`."""
+        refuse_near_misses(options, _OWN_OPTIONS)
         vocab.refuse_rank_options(encoding if isinstance(encoding, str) else encoding.name, options)
         options = {key: value for key, value in options.items() if key not in vocab.RANK_OPTIONS}
         return cls(
@@ -98,6 +100,7 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
         **options: Any,
     ) -> Self:
         """An unknown rank file needs `family` or `pattern`. `special_tokens` replace the family's."""
+        refuse_near_misses(options, _OWN_OPTIONS)
         return cls(**_arguments_for(vocab.from_rank_file(path, family, pattern, special_tokens), options))
 
     @classmethod
@@ -105,6 +108,7 @@ class TiktokenTokenizer(EncodingCalls, DecodingCalls):
         cls, pretrained_model_name_or_path: vocab.Source, *inputs: Any, **kwargs: Any
     ) -> Self:
         """From a folder or Hub repository that holds a tokenizer.json, or else a rank file."""
+        refuse_near_misses(kwargs, _OWN_OPTIONS)
         source = pretrained_model_name_or_path
         try:
             return super().from_pretrained(source, *inputs, **kwargs)

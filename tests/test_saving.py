@@ -174,3 +174,7 @@ def test_a_misspelt_option_is_refused(tmp_path):
         make(word_seperator="")
     with pytest.raises(TypeError, match="Did you mean portable="):
         make().save_pretrained(tmp_path, portabel=True)
+    make().save_pretrained(tmp_path)
+    config = tmp_path / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | {"trim_offset": True}))
+    assert load(tmp_path).encode("the") == make().encode("the"), "a folder opens whatever keys it holds"

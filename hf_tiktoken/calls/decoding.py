@@ -51,7 +51,7 @@ class DecodingCalls(WatchedBackend):
         clean_up_tokenization_spaces: bool | None = None,
         **kwargs: Any,
     ) -> list[str]:
-        if not _is_rows(sequences):
+        if type(self).decode is not DecodingCalls.decode or not _is_rows(sequences):
             return super().batch_decode(
                 sequences, skip_special_tokens, clean_up_tokenization_spaces, **kwargs
             )

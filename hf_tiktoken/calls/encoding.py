@@ -40,7 +40,7 @@ class EncodingCalls(WatchedBackend):
 
     @wraps(TokenizersBackend.__call__)
     def __call__(self, text: Any = None, text_pair: Any = None, *args: Any, **kwargs: Any) -> BatchEncoding:
-        if text is not None and not args and _leaves_encoding_alone(type(self)):
+        if text is not None and not args and _leaves_encoding_alone(self):
             snapshot = self._snapshot()
             if options := usual_options(self, snapshot, kwargs):
                 inputs = read_inputs(text, text_pair, options.separator)
@@ -62,7 +62,7 @@ class EncodingCalls(WatchedBackend):
 
     def _lay_out_one(self, text: Any, given: dict[str, Any]) -> Layout | None:
         """None unless the result is one plain list."""
-        if type(text) is not str or not _leaves_encoding_alone(type(self)):
+        if type(text) is not str or not _leaves_encoding_alone(self):
             return None
         snapshot = self._snapshot()
         options = usual_options(self, snapshot, given)
@@ -187,9 +187,10 @@ class EncodingCalls(WatchedBackend):
         return super().pad(encoded_inputs, *options, verbose)
 
 
-def _leaves_encoding_alone(kind: type[EncodingCalls]) -> bool:
-    """Whether a class gives the stock `__call__` and `encode` nothing to do but read options."""
-    return kind._encode_plus is EncodingCalls._encode_plus and not hasattr(kind, "_switch_to_input_mode")
+def _leaves_encoding_alone(tokenizer: EncodingCalls) -> bool:
+    """Whether the stock `__call__` and `encode` would have nothing to do but read options."""
+    is_ours = getattr(tokenizer._encode_plus, "__func__", None) is EncodingCalls._encode_plus
+    return is_ours and not hasattr(type(tokenizer), "_switch_to_input_mode")
 
 
 def _as_texts(texts: str | Iterable[str]) -> Sequence[str]:

@@ -68,7 +68,7 @@ def usual_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> 
         tokenizer.split_special_tokens,
         tokenizer.truncation_side,
         tokenizer.word_separator,
-        "padding" in given and (tokenizer.padding_side, tokenizer.pad_token, tokenizer.pad_token_type_id),
+        "padding" in given and (tokenizer.padding_side, _pad_slot(tokenizer)),
     )
     known = snapshot.known_options
     try:
@@ -142,8 +142,13 @@ def read_padding(tokenizer: Any, given: dict[str, Any]) -> Padding | None:
         length and _checked_size("max_length", length),
         _checked_size("pad_to_multiple_of", given.get("pad_to_multiple_of") or 0),
         _checked_side("padding_side", given.get("padding_side") or tokenizer.padding_side),
-        Slot(PADDING, tokenizer.pad_token_type_id, tokenizer.pad_token_id, tokenizer.pad_token),
+        _pad_slot(tokenizer),
     )
+
+
+def _pad_slot(tokenizer: Any) -> Slot:
+    token = tokenizer.pad_token
+    return Slot(PADDING, tokenizer.pad_token_type_id, token and tokenizer.convert_tokens_to_ids(token), token)
 
 
 def _checked_size(name: str, size: Any) -> int:

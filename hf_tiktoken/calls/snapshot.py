@@ -56,6 +56,7 @@ class WatchedBackend(TokenizersBackend):
             or not snapshot.is_current(derived.exposed)
         ):
             snapshot = derived.snapshot = Snapshot(self._tokenizer, snapshot)
-        # Whoever still holds the backend can edit it before the next call.
-        derived.exposed = sys.getrefcount(self._tokenizer) > _OWN_REFERENCES
+        # Whoever was handed the backend and still holds it can edit it before the next call.
+        if derived.exposed and sys.getrefcount(self._tokenizer) <= _OWN_REFERENCES:
+            derived.exposed = False
         return snapshot

@@ -77,6 +77,7 @@ def parquet_documents(path: Path, column: str, advance: Callable[[float], None])
 def parquet_id_rows(path: Path, advance: Callable[[float], None]) -> Iterator[IdRows]:
     pa, first = require("pyarrow", "arrow"), 1
     for rows in _column_parts(path, IDS, advance):
+        rows = getattr(rows, "storage", rows)  # a tensor column holds its lists there
         is_lists = hasattr(rows, "value_lengths") and pa.types.is_integer(rows.values.type)
         if not is_lists or rows.null_count or rows.values.null_count:
             _check_each_row(rows.to_pylist(), path, first)

@@ -13,7 +13,8 @@ from hf_tiktoken.tokens import FlatTokens
 
 Lines = Iterator[tuple[int, str]]
 
-_BETWEEN_IDS = " \t\r\n,[]"
+_MOST_DIGITS = 18
+_BETWEEN_IDS = " \t\r\n\f\v\xa0\u3000,[]"
 _NOT_IN_IDS = re.compile(f"[^0-9{re.escape(_BETWEEN_IDS)}]")
 _NEXT_LIST = re.compile(r"\][ \t,]*[\[0-9]")
 _TO_SPACES = str.maketrans(dict.fromkeys(_BETWEEN_IDS, " "))
@@ -90,6 +91,8 @@ def id_rows(lines: Lines, name: str) -> Iterator[IdRows]:
             _refuse_ids(batch, name, first)
         # One call reads the whole batch, with -1 after each row.
         numbers = np.fromstring(" -1 ".join([*batch, ""]).translate(_TO_SPACES), np.int64, sep=" ")
+        if numbers.max() >= 10**_MOST_DIGITS:  # NumPy clips what does not fit
+            _refuse_ids(batch, name, first)
         ends = np.flatnonzero(numbers < 0)
         row_starts = np.append(0, ends - np.arange(len(ends)))
         yield IdRows(FlatTokens(np.delete(numbers, ends), row_starts), f"{name}, line", first)
@@ -100,11 +103,12 @@ def _refuse_ids(lines: list[str], name: str, first: int) -> None:
     for number, line in enumerate(lines, first):
         if _NEXT_LIST.search(line):
             raise ValueError(f"{name}, line {number} holds several lists. Put each on a line of its own.")
-        for word in filter(_NOT_IN_IDS.search, line.translate(_TO_SPACES).split(" ")):
-            raise ValueError(
-                f"{name}, line {number}: {word!r:.60} is not a token id. Give whole numbers from 0 up, with "
-                "spaces or commas between them."
-            )
+        for word in line.translate(_TO_SPACES).split(" "):
+            if _NOT_IN_IDS.search(word) or len(word) > _MOST_DIGITS:
+                raise ValueError(
+                    f"{name}, line {number}: {word!r:.60} is not a token id. Give whole numbers from 0 up, "
+                    "with spaces or commas between them."
+                )
 
 
 def _is_json_object(line: str) -> bool:

@@ -18,6 +18,7 @@ from hf_tiktoken.engine.start import START_LOCK, Patience, can_start
 from hf_tiktoken.engine.surrogates import encode_repairing
 from hf_tiktoken.lazy import lazy
 from hf_tiktoken.pattern.dialect import reads_alike
+from hf_tiktoken.vocab.spelling import ALPHABET
 from hf_tiktoken.vocab.vocabulary import MAX_ID
 
 if TYPE_CHECKING:
@@ -88,10 +89,12 @@ class Router:
     def _has_model_of(self, backend: Tokenizer) -> bool:
         """Two wrappers share a model if a setting made through one shows in the other."""
         model = backend.model
-        if type(self._model) is not BPE or type(model) is not BPE or model.unk_token is not None:
+        if type(self._model) is not BPE or type(model) is not BPE:
+            return False
+        if model.unk_token is not None and not self._knows_all_text:
             return False
         with START_LOCK:
-            # With no unknown token, this setting has no effect on a thread that is encoding.
+            # Where no token is unknown, this setting has no effect on a thread that is encoding.
             setting = model.fuse_unk
             model.fuse_unk = not setting
             shared = self._model.fuse_unk != setting
@@ -159,6 +162,11 @@ class Router:
             misread = filter(components.misread_by_decoder, (token.content for token in self.added.values()))
             self._decoder = state, components.respelled_tokens(self.backend) == set(misread)
         return self._engine_for(mode) if self._decoder[1] else None
+
+    @lazy
+    def _knows_all_text(self) -> bool:
+        is_byte_level = components.read_splitting(self.backend) is not None
+        return is_byte_level and None not in map(self._model.token_to_id, ALPHABET)
 
     @lazy
     def _flagged_tokens(self) -> re.Pattern[str] | None:

@@ -1,5 +1,6 @@
 """What a call has kept from earlier calls never outlives a change to the tokenizer."""
 
+import copy
 from unittest import mock
 
 import numpy as np
@@ -90,10 +91,28 @@ def test_an_edit_through_a_held_backend_takes_effect(small, edit):
 def test_a_backend_that_nobody_holds_gets_the_quick_check(small):
     small.backend_tokenizer.normalizer = normalizers.Sequence([])
     small(TEXT)
+    shallow = copy.copy(small)
+    assert shallow(TEXT) == small(TEXT)
     with mock.patch.object(Router, "is_current", autospec=True, return_value=True) as check, compiled_path():
         small(TEXT)
     assert check.call_args.args[1:] == (False,)
     assert small._snapshot() is small._snapshot()
+
+
+def test_a_held_backend_keeps_its_engine(small):
+    backend = small.backend_tokenizer
+    backend.model.unk_token = "<|endoftext|>"
+    expected = small.encode(TEXT)
+    with mock.patch.object(Engine, "__init__", side_effect=AssertionError("restarted")), compiled_path():
+        assert small.encode(TEXT) == expected == backend.encode(TEXT).ids
+
+
+def test_a_subclass_that_overrides_decode_is_called_as_the_stock_class_calls_it():
+    class Recording(TiktokenTokenizer):
+        def decode(self, token_ids, **options):
+            return [repr(token_ids)]
+
+    assert Recording.from_encoding(generated.encoding()).batch_decode(np.array([[1, 2]])) == ["[[1, 2]]"]
 
 
 def test_a_subclass_keeps_its_overrides():

@@ -8,6 +8,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pa = pytest.importorskip("pyarrow")
@@ -130,7 +131,7 @@ def test_a_bad_record_is_named_and_earlier_output_stays(run, tmp_path, record, m
         ("decode", "1\n99999", "standard input, line 2: "),
         ("decode", "[1]\n[[1, 2], [3]]", "line 2 holds several lists"),
         ("decode", "-100", "standard input, line 1: "),
-        ("decode", "9" * 30, "standard input, line 1: "),
+        ("decode", "9" * 30, f"standard input, line 1: '{'9' * 30}' is not"),
         ("decode null.parquet", "", "no column 'input_ids'"),
     ],
 )
@@ -214,3 +215,10 @@ def test_eos_cannot_run_a_files_documents_together(run):
 def test_a_bad_row_of_ids_is_named(run, bad):
     pq.write_table(pa.table({"input_ids": [[1, 2]] * 1500 + [bad]}), "ids.parquet")
     assert "ids.parquet, row 1501: " in run("decode", "ids.parquet", *GPT2).error
+
+
+def test_ids_in_other_forms(run):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[15496, 995]] * 2, np.uint16))
+    pq.write_table(pa.table({"input_ids": tensors}), "ids.parquet")
+    assert run("decode", "ids.parquet", *GPT2).out == "Hello world\n" * 2
+    assert run("decode", *GPT2, stdin="15496\xa0995\r\n[15496,995],").out == "Hello world\n" * 2
