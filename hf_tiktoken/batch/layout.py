@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_tiktoken.batch.arrangements import arrange
+from hf_tiktoken.batch.arrangements import Arrangement, arrange
 from hf_tiktoken.batch.inputs import PLAIN_TEXTS, Grouping
 from hf_tiktoken.batch.rows import Cells
 from hf_tiktoken.batch.shape import Shape
@@ -24,10 +24,17 @@ _BY_SEQUENCE = {
 class Layout(Cells):
     def __init__(self, found: Found, shape: Shape, grouping: Grouping = PLAIN_TEXTS) -> None:
         self.found, self.shape, self._grouping = found, shape, grouping
-        is_pair, word_starts, _ = grouping
+
+    @lazy
+    def _arrangement(self) -> Arrangement:
+        found, (is_pair, word_starts, _) = self.found, self._grouping
         starts = found.row_starts if word_starts is None else found.row_starts[word_starts]
-        self._arrangement = arrange(starts, is_pair, shape, found.speedups.compiled)
-        self.row_starts = self._arrangement.row_starts
+        return arrange(starts, is_pair, self.shape, found.speedups.compiled)
+
+    @lazy
+    def row_starts(self) -> np.ndarray:
+        """Raises ValueError if the rows cannot be cut as asked."""
+        return self._arrangement.row_starts
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, (self.found, self.shape, self._grouping)

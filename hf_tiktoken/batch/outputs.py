@@ -37,11 +37,8 @@ def as_lists(layout: Layout, name: str) -> list[list[Any]]:
     return [items] if len(layout.row_starts) == 2 else split_rows(items, layout.row_starts)
 
 
-def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch: bool) -> BatchEncoding:
+def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any) -> BatchEncoding:
     """`keys` name the outputs that are wanted, in order."""
-    if not is_batch and tensor_type is None and not layout.shape.overflow:
-        only_row = {key: _only_row(layout, key) for key in keys}
-        return _new_batch(only_row, Rows(layout, 1), layout.n_sequences(0))
     lengths = lengths_of(layout.row_starts).tolist()
     # Ragged and empty rows have odd results as tensors, which BatchEncoding's own conversion gives.
     direct = tensor_type in ("np", "pt") and len(set(lengths)) == 1 and lengths[0] > 0
@@ -68,10 +65,15 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any, is_batch:
     return batch if is_done else batch.convert_to_tensors(tensor_type)
 
 
-def _only_row(layout: Layout, key: str) -> list[Any]:
-    if key == "attention_mask" and not layout.shape.padding:
-        return [1] * layout.row_starts.item(1)
-    return [layout.row_starts.item(1)] if key == "length" else as_lists(layout, COLUMNS[key])[0]
+def build_row(layout: Layout, keys: Sequence[str], ids: list[int]) -> BatchEncoding:
+    """One sample, whose lists have no batch around them. The first key is always that of the ids."""
+    data: dict[str, list[Any]] = {"input_ids": ids}
+    for key in keys[1:]:
+        if key == "attention_mask" and not layout.shape.padding:
+            data[key] = [1] * len(ids)
+        else:
+            data[key] = [len(ids)] if key == "length" else as_lists(layout, COLUMNS[key])[0]
+    return _new_batch(data, Rows(layout, 1), layout.n_sequences(0))
 
 
 def _new_batch(data: dict[str, Any], rows: Rows, n_sequences: int | None) -> BatchEncoding:

@@ -39,12 +39,28 @@ class Padding(NamedTuple):
         return int(length + -length % self.multiple if self.multiple else length)
 
 
+class Frame(NamedTuple):
+    """A text of at most `room` tokens becomes the row `before + its ids + after`."""
+
+    before: list[int]
+    after: list[int]
+    room: int
+
+
 class Shape(NamedTuple):
     template: Template
     truncation: Truncation | None = None
     padding: Padding | None = None
     overflow: bool = False
     """Whether what truncation cuts off becomes further rows."""
+
+    def frame(self, max_length: int) -> Frame:
+        """For rows that are not cut or padded, and no longer than `max_length`."""
+        ids = [slot.id for slot in self.template.single]
+        place = [slot.sequence for slot in self.template.single].index(0)
+        max_length = min(max_length, (self.truncation or NO_TRUNCATION).max_length)
+        room = -1 if self.padding else max_length - len(ids) + 1
+        return Frame(ids[:place], ids[place + 1 :], room)
 
     def fit(self, loop: Any, starts: Any, is_pair: Any, plan: Any) -> tuple[int, int]:
         """Run `windows.fit`, compiled or not. Returns the number of rows and the longest first row."""

@@ -11,9 +11,9 @@ from transformers.tokenization_utils_tokenizers import TokenizersBackend
 from hf_tiktoken.batch.collate import pad_to_tensors
 from hf_tiktoken.batch.inputs import PLAIN_TEXTS, Inputs, read_inputs
 from hf_tiktoken.batch.layout import Layout
-from hf_tiktoken.batch.outputs import as_lists, build_batch
+from hf_tiktoken.batch.outputs import as_lists, build_batch, build_row
 from hf_tiktoken.batch.rows import Cells, cells
-from hf_tiktoken.batch.shape import Shape, Truncation
+from hf_tiktoken.batch.shape import Frame, Shape, Truncation
 from hf_tiktoken.batch.special_text import Choice, allowed_tokens
 from hf_tiktoken.batch.template import NO_SEQUENCE, Slot, Template
 from hf_tiktoken.calls.options import (
@@ -40,35 +40,46 @@ class EncodingCalls(WatchedBackend):
 
     @wraps(TokenizersBackend.__call__)
     def __call__(self, text: Any = None, text_pair: Any = None, *args: Any, **kwargs: Any) -> BatchEncoding:
-        if text is not None and not args and _leaves_encoding_alone(self):
-            snapshot = self._snapshot()
-            if options := usual_options(self, snapshot, kwargs):
-                inputs = read_inputs(text, text_pair, options.separator)
-                layout = self._lay_out(snapshot, inputs, options)
-                return build_batch(layout, options.keys, options.tensor_type, inputs.is_batch)
-        return super().__call__(text, text_pair, *args, **kwargs)
+        snapshot = self._snapshot()
+        options = None if text is None or args else self._usual_options(snapshot, kwargs)
+        if options is None:
+            return super().__call__(text, text_pair, *args, **kwargs)
+        if type(text) is not str or text_pair is not None or options.frame is None:
+            return self._encode_inputs(snapshot, read_inputs(text, text_pair, options.separator), options)
+        layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+        return build_row(layout, options.keys, self._only_ids(layout, options.frame, options))
 
     @wraps(TokenizersBackend.encode)
     def encode(self, text: Any, text_pair: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if text_pair is None and not args and (layout := self._lay_out_one(text, kwargs)):
-            return as_lists(layout, "ids")[0]
+        if type(text) is str and text_pair is None and not args:
+            snapshot = self._snapshot()
+            if (options := self._usual_options(snapshot, kwargs)) and options.frame:
+                layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+                return self._only_ids(layout, options.frame, options)
         return super().encode(text, text_pair, *args, **kwargs)
 
     @wraps(TokenizersBackend.tokenize)
     def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
-        if not (args or kwargs) and (layout := self._lay_out_one(text, {"add_special_tokens": False})):
-            return layout.column("tokens").tolist()
+        if type(text) is str and not (args or kwargs):
+            snapshot = self._snapshot()
+            if options := self._usual_options(snapshot, {"add_special_tokens": False}):
+                layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+                self._warn_if_too_long(layout, options)
+                return layout.column("tokens").tolist()
         return super().tokenize(text, *args, **kwargs)
 
-    def _lay_out_one(self, text: Any, given: dict[str, Any]) -> Layout | None:
-        """None unless the result is one plain list."""
-        if type(text) is not str or not _leaves_encoding_alone(self):
-            return None
-        snapshot = self._snapshot()
-        options = usual_options(self, snapshot, given)
-        if not options or options.tensor_type or options.shape.overflow or options.separator is not None:
-            return None
-        return self._lay_out(snapshot, Inputs([text], PLAIN_TEXTS, False), options)
+    def _usual_options(self, snapshot: Snapshot, given: dict[str, Any]) -> Options | None:
+        """None also where a subclass gives the stock methods more to do than read options."""
+        is_ours = getattr(self._encode_plus, "__func__", None) is EncodingCalls._encode_plus
+        if is_ours and not hasattr(type(self), "_switch_to_input_mode"):
+            return usual_options(self, snapshot, given)
+        return None
+
+    def _only_ids(self, layout: Layout, frame: Frame, options: Options) -> list[int]:
+        if len(layout.found.ids) <= frame.room:
+            return frame.before + layout.found.ids.tolist() + frame.after
+        self._warn_if_too_long(layout, options)
+        return as_lists(layout, "ids")[0]
 
     def _encode_plus(  # type: ignore[override]
         self,
@@ -89,16 +100,20 @@ class EncodingCalls(WatchedBackend):
         options = read_options(self, snapshot, given)
         if options is None:
             return self._encode_as_stock(inputs, allowed, given)
-        layout = self._lay_out(snapshot, inputs, options._replace(allowed=allowed))
-        return build_batch(layout, options.keys, options.tensor_type, inputs.is_batch)
+        return self._encode_inputs(snapshot, inputs, options._replace(allowed=allowed))
 
-    def _lay_out(self, snapshot: Snapshot, inputs: Inputs, options: Options) -> Layout:
-        texts, grouping, _ = inputs
+    def _encode_inputs(self, snapshot: Snapshot, inputs: Inputs, options: Options) -> BatchEncoding:
+        texts, grouping, is_batch = inputs
         layout = Layout(snapshot.encode(texts, options.allowed, self.engine), options.shape, grouping)
+        self._warn_if_too_long(layout, options)
+        if is_batch or options.tensor_type is not None or options.shape.overflow:
+            return build_batch(layout, options.keys, options.tensor_type)
+        return build_row(layout, options.keys, as_lists(layout, "ids")[0])
+
+    def _warn_if_too_long(self, layout: Layout, options: Options) -> None:
         if options.warns_of_length and self.model_max_length < layout.row_starts.item(-1):
             longest = range(lengths_of(layout.row_starts).max())
             self._eventual_warn_about_too_long_sequence(longest, None, True)  # type: ignore[arg-type]
-        return layout
 
     def _encode_as_stock(
         self, inputs: Inputs, allowed: frozenset[str] | None, given: dict[str, Any]
@@ -131,11 +146,8 @@ class EncodingCalls(WatchedBackend):
         )
         special, bare = (Slot(NO_SEQUENCE, 0),), Template()
         template = Template(bare.single + special * n_single, bare.pair + special * n_pair)
-        Layout(
-            self._snapshot().encode(inputs.texts, allowed, self.engine),
-            Shape(template, truncation),
-            inputs.grouping,
-        )
+        found = self._snapshot().encode(inputs.texts, allowed, self.engine)
+        Layout(found, Shape(template, truncation), inputs.grouping).column("ids")
 
     def encode_flat(
         self,
@@ -185,12 +197,6 @@ class EncodingCalls(WatchedBackend):
                 return batch
         options = padding, max_length, pad_to_multiple_of, padding_side, return_attention_mask, return_tensors
         return super().pad(encoded_inputs, *options, verbose)
-
-
-def _leaves_encoding_alone(tokenizer: EncodingCalls) -> bool:
-    """Whether the stock `__call__` and `encode` would have nothing to do but read options."""
-    is_ours = getattr(tokenizer._encode_plus, "__func__", None) is EncodingCalls._encode_plus
-    return is_ours and not hasattr(type(tokenizer), "_switch_to_input_mode")
 
 
 def _as_texts(texts: str | Iterable[str]) -> Sequence[str]:

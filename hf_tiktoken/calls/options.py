@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils import PaddingStrategy
 
-from hf_tiktoken.batch.shape import Padding, Shape, Truncation
+from hf_tiktoken.batch.outputs import MIN_VALUES_FOR_ENGINE
+from hf_tiktoken.batch.shape import Frame, Padding, Shape, Truncation
 from hf_tiktoken.batch.template import PADDING, Slot
 from hf_tiktoken.calls.snapshot import Snapshot
 
@@ -37,6 +38,8 @@ class Options(NamedTuple):
     keys: list[str]
     tensor_type: Any
     warns_of_length: bool
+    frame: Frame | None
+    """For one text to one list. It spares a short text the fixed cost of arranging rows."""
 
 
 def read_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> Options | None:
@@ -45,13 +48,19 @@ def read_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> O
     template = snapshot.template_for(given.get("add_special_tokens", True))
     if template is None or given.get("sanitize_control_tokens"):
         return None
+    shape = Shape(template, truncation, padding, bool(given.get("return_overflowing_tokens")))
+    separator, tensor_type = separator_for(tokenizer, given), given.get("return_tensors")
+    is_one_list = separator is None and tensor_type is None and not shape.overflow
+    warns = given.get("max_length") is None and given.get("verbose", True)
+    longest = min(tokenizer.model_max_length, MIN_VALUES_FOR_ENGINE) if warns else MIN_VALUES_FOR_ENGINE
     return Options(
-        Shape(template, truncation, padding, bool(given.get("return_overflowing_tokens"))),
+        shape,
         allowed_by(tokenizer, given.get("split_special_tokens")),
-        separator_for(tokenizer, given),
+        separator,
         output_keys(tokenizer, given),
-        given.get("return_tensors"),
-        given.get("max_length") is None and given.get("verbose", True),
+        tensor_type,
+        warns,
+        shape.frame(longest) if is_one_list else None,
     )
 
 
@@ -61,9 +70,8 @@ def usual_options(tokenizer: Any, snapshot: Snapshot, given: dict[str, Any]) -> 
     Reading them takes longer than encoding a sentence, so results are kept under all that they depend on.
     """
     key = (
-        *given.items(),
-        *map(type, given.values()),
-        *tokenizer.model_input_names,
+        (*given.items(), *map(type, given.values())) if given else None,
+        tuple(tokenizer.model_input_names),
         tokenizer.model_max_length,
         tokenizer.split_special_tokens,
         tokenizer.truncation_side,

@@ -49,6 +49,8 @@ class Cutter:
 
 
 def is_one_chunk(texts: Sequence[str]) -> bool:
+    if len(texts) == 1:
+        return len(texts[0]) <= CHUNK_CHARACTERS
     return len(texts) < 300 and sum(map(len, texts)) <= CHUNK_CHARACTERS
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from hf_tiktoken.engine.chunks import (
     CHUNK_CHARACTERS,
-    Chunk,
     Cutter,
     divide,
     estimated_characters,
@@ -63,7 +62,7 @@ class Engine:
         """Only the special tokens in `allowed` are matched; None allows them all."""
         rules = self._rules.get(allowed) or self._rules_for(allowed)
         if is_one_chunk(texts):
-            ids, flags, row_starts = self._encode_chunk(rules, Chunk(texts))
+            ids, flags, row_starts = self._encode_chunk(rules, texts)
         else:
             chunks, room = divide(texts, self._cutter), 2 * estimated_characters(texts)
             ids, flags, row_starts = encode_in_parallel(partial(self._encode_chunk, rules), chunks, room)
@@ -100,8 +99,7 @@ class Engine:
         self._rules = {allowed: rules, **dict(list(self._rules.items())[: MAX_RULE_SETS - 1])}
         return rules
 
-    def _encode_chunk(self, rules: Rules, chunk: Chunk) -> Encoded:
-        texts, span = chunk
+    def _encode_chunk(self, rules: Rules, texts: Sequence[str], span: slice | None = None) -> Encoded:
         text = _with_row_ends(texts if span is None else [texts[0][span]])
         size = len(text)
         if size > MAX_UNBROKEN_BYTES:
@@ -163,6 +161,8 @@ class Engine:
 
 
 def _with_row_ends(texts: Sequence[str]) -> bytes:
+    if len(texts) == 1:
+        return str.encode(texts[0]) + _ROW_END
     if len(texts) > MANY_ROWS:
         # So many rows in a chunk are words, and one encode is quicker than one for each.
         joined = "\0".join([*texts, ""]).encode()

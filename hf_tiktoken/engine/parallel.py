@@ -69,8 +69,8 @@ class _Gatherer:
         return ids, flags, np.concatenate(self._row_starts)
 
 
-def encode_in_parallel(encode: Callable[[Chunk], Encoded], chunks: Iterator[Chunk], room: int) -> Encoded:
-    """`room` is a generous guess at the number of tokens.
+def encode_in_parallel(encode: Callable[..., Encoded], chunks: Iterator[Chunk], room: int) -> Encoded:
+    """`encode` takes a chunk's fields. `room` is a generous guess at the number of tokens.
 
     Threads last for one call, so a fork never inherits a pool whose threads are gone.
     """
@@ -86,7 +86,7 @@ def encode_in_parallel(encode: Callable[[Chunk], Encoded], chunks: Iterator[Chun
                     index, chunk = next(waiting, (0, None))
                 if chunk is None:
                     return
-                gatherer.add(index, chunk, encode(chunk))
+                gatherer.add(index, chunk, encode(*chunk))
         except BaseException as error:  # Ctrl-C too
             errors.append(error)
 

@@ -341,7 +341,7 @@ CASES = [
         },
         **EVERYWHERE,
     ),
-    Case("ten-token calls", among(short_calls, STOCK), ("en",), megabytes=0.5),
+    Case("ten-token calls", among(short_calls, STOCK), ("en",), ("o200k_base", "llama3"), megabytes=0.5),
     Case("batch_decode", among(decoding, STOCK, tiktoken=decoding_tiktoken)),
     Case("pad 64 rows", among(collating, STOCK), ("en",), megabytes=2),
     Case("rank file to tokenizer", {OURS: converting, STOCK: converting_stock}, ("en",), VOCABULARIES),
