@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
-from hf_tiktoken.batch.columns import join_rows
+from hf_tiktoken.batch.columns import is_integer, join_rows
 from hf_tiktoken.batch.outputs import as_tensor
 from hf_tiktoken.batch.shape import Padding
 
@@ -15,7 +15,7 @@ from hf_tiktoken.batch.shape import Padding
 def _is_integer_row(row: Any) -> bool:
     if isinstance(row, list):
         return not row or type(row[0]) is int
-    return getattr(row, "ndim", 0) == 1 and "int" in str(row.dtype)
+    return getattr(row, "ndim", 0) == 1 and is_integer(row.dtype)
 
 
 def _flatten(rows: list[Any]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -29,6 +30,12 @@ def split_rows(values: Any, row_starts: np.ndarray) -> list[list[Any]]:
     if isinstance(values, list):
         return [values[start:stop] for start, stop in spans]
     return [values[start:stop].tolist() for start, stop in spans]
+
+
+@cache
+def is_integer(dtype: Any) -> bool:
+    """For a dtype of NumPy or PyTorch. Cached, since NumPy is slow to name one."""
+    return "int" in str(dtype)
 
 
 def join_rows(rows: Sequence[Sequence[int]], code: str) -> np.ndarray:

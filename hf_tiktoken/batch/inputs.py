@@ -57,8 +57,6 @@ def _check_shape(text: Any) -> None:
 def read_inputs(text: Any, text_pair: Any, separator: str | None) -> Inputs:
     """`separator` is None unless the input is split into words."""
     is_split_into_words = separator is not None
-    if type(text) is str and text_pair is None and not is_split_into_words:
-        return Inputs([text], PLAIN_TEXTS, False)
     _check_shape(text)
     if text_pair is not None:
         _check_shape(text_pair)

@@ -33,8 +33,7 @@ def as_lists(layout: Layout, name: str) -> list[list[Any]]:
     values = layout.column(name)
     if layout.found.speedups.as_lists and values.size >= MIN_VALUES_FOR_ENGINE:
         return layout.found.speedups.as_lists(values, layout.row_starts)
-    items = as_tuples(values) if name == "offsets" else values.tolist()
-    return [items] if len(layout.row_starts) == 2 else split_rows(items, layout.row_starts)
+    return split_rows(as_tuples(values) if name == "offsets" else values, layout.row_starts)
 
 
 def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any) -> BatchEncoding:

@@ -59,7 +59,7 @@ class Shape(NamedTuple):
         ids = [slot.id for slot in self.template.single]
         place = [slot.sequence for slot in self.template.single].index(0)
         max_length = min(max_length, (self.truncation or NO_TRUNCATION).max_length)
-        room = -1 if self.padding else max_length - len(ids) + 1
+        room = -1 if self.padding else max_length - self.template.n_special(False)
         return Frame(ids[:place], ids[place + 1 :], room)
 
     def fit(self, loop: Any, starts: Any, is_pair: Any, plan: Any) -> tuple[int, int]:

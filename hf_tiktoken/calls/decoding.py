@@ -2,13 +2,13 @@
 
 import struct
 from collections.abc import Iterable
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
 import numpy as np
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
-from hf_tiktoken.batch.columns import join_rows
+from hf_tiktoken.batch.columns import is_integer, join_rows
 from hf_tiktoken.calls.snapshot import WatchedBackend
 from hf_tiktoken.tokens import starts_of
 from hf_tiktoken.vocab.spelling import decoded
@@ -104,14 +104,9 @@ def _is_rows(value: Any) -> bool:
     """Whether it is one or more lists, or a table of integers."""
     if type(value) is list:
         return set(map(type, value)) == {list}
-    return _n_dimensions(value) == 2 and len(value) > 0 and _is_integer(value.dtype)
+    return _n_dimensions(value) == 2 and len(value) > 0 and is_integer(value.dtype)
 
 
 def _n_dimensions(value: Any) -> int | None:
     """Of an array or tensor. pandas' objects have an `ndim` too, but index by label."""
     return value.ndim if hasattr(value, "reshape") else None
-
-
-@cache
-def _is_integer(dtype: Any) -> bool:
-    return "int" in str(dtype)

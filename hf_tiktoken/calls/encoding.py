@@ -9,7 +9,7 @@ from transformers.tokenization_utils_base import BatchEncoding
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
 from hf_tiktoken.batch.collate import pad_to_tensors
-from hf_tiktoken.batch.inputs import PLAIN_TEXTS, Inputs, read_inputs
+from hf_tiktoken.batch.inputs import PLAIN_TEXTS, Grouping, Inputs, read_inputs
 from hf_tiktoken.batch.layout import Layout
 from hf_tiktoken.batch.outputs import as_lists, build_batch, build_row
 from hf_tiktoken.batch.rows import Cells, cells
@@ -46,7 +46,7 @@ class EncodingCalls(WatchedBackend):
             return super().__call__(text, text_pair, *args, **kwargs)
         if type(text) is not str or text_pair is not None or options.frame is None:
             return self._encode_inputs(snapshot, read_inputs(text, text_pair, options.separator), options)
-        layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+        layout = self._lay_out(snapshot, options, [text])
         return build_row(layout, options.keys, self._only_ids(layout, options.frame, options))
 
     @wraps(TokenizersBackend.encode)
@@ -54,7 +54,7 @@ class EncodingCalls(WatchedBackend):
         if type(text) is str and text_pair is None and not args:
             snapshot = self._snapshot()
             if (options := self._usual_options(snapshot, kwargs)) and options.frame:
-                layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+                layout = self._lay_out(snapshot, options, [text])
                 return self._only_ids(layout, options.frame, options)
         return super().encode(text, text_pair, *args, **kwargs)
 
@@ -63,7 +63,7 @@ class EncodingCalls(WatchedBackend):
         if type(text) is str and not (args or kwargs):
             snapshot = self._snapshot()
             if options := self._usual_options(snapshot, {"add_special_tokens": False}):
-                layout = Layout(snapshot.encode([text], options.allowed, self.engine), options.shape)
+                layout = self._lay_out(snapshot, options, [text])
                 self._warn_if_too_long(layout, options)
                 return layout.column("tokens").tolist()
         return super().tokenize(text, *args, **kwargs)
@@ -74,6 +74,11 @@ class EncodingCalls(WatchedBackend):
         if is_ours and not hasattr(type(self), "_switch_to_input_mode"):
             return usual_options(self, snapshot, given)
         return None
+
+    def _lay_out(
+        self, snapshot: Snapshot, options: Options, texts: Sequence[str], grouping: Grouping = PLAIN_TEXTS
+    ) -> Layout:
+        return Layout(snapshot.encode(texts, options.allowed, self.engine), options.shape, grouping)
 
     def _only_ids(self, layout: Layout, frame: Frame, options: Options) -> list[int]:
         if len(layout.found.ids) <= frame.room:
@@ -104,7 +109,7 @@ class EncodingCalls(WatchedBackend):
 
     def _encode_inputs(self, snapshot: Snapshot, inputs: Inputs, options: Options) -> BatchEncoding:
         texts, grouping, is_batch = inputs
-        layout = Layout(snapshot.encode(texts, options.allowed, self.engine), options.shape, grouping)
+        layout = self._lay_out(snapshot, options, texts, grouping)
         self._warn_if_too_long(layout, options)
         if is_batch or options.tensor_type is not None or options.shape.overflow:
             return build_batch(layout, options.keys, options.tensor_type)

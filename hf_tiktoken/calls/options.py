@@ -155,8 +155,7 @@ def read_padding(tokenizer: Any, given: dict[str, Any]) -> Padding | None:
 
 
 def _pad_slot(tokenizer: Any) -> Slot:
-    token = tokenizer.pad_token
-    return Slot(PADDING, tokenizer.pad_token_type_id, token and tokenizer.convert_tokens_to_ids(token), token)
+    return Slot(PADDING, tokenizer.pad_token_type_id, tokenizer.pad_token_id, tokenizer.pad_token)
 
 
 def _checked_size(name: str, size: Any) -> int:

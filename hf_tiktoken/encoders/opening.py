@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import tiktoken
-from tokenizers import Tokenizer
 
 from hf_tiktoken import vocab
-from hf_tiktoken.encoders.foreign import BackendEncoder, PythonEncoder, SentencePieceEncoder
 from hf_tiktoken.encoders.plain import START_AFTER_CHARACTERS, PlainEncoder
 from hf_tiktoken.extras import require
 from hf_tiktoken.tokens import Encoder
@@ -36,6 +34,15 @@ def open_any(tokenizer: AnyTokenizer) -> Encoder:
         return PlainEncoder(vocab.from_encoding(tokenizer))
     if hasattr(tokenizer, "encode_plain"):
         return tokenizer
+    return _open_foreign(tokenizer)
+
+
+def _open_foreign(tokenizer: Any) -> Encoder:
+    # Imported here, since commands on a tiktoken vocabulary need none of it.
+    from tokenizers import Tokenizer
+
+    from hf_tiktoken.encoders.foreign import BackendEncoder, PythonEncoder, SentencePieceEncoder
+
     if isinstance(backend := getattr(tokenizer, "backend_tokenizer", tokenizer), Tokenizer):
         return BackendEncoder(backend)
     if hasattr(tokenizer, "convert_ids_to_tokens"):
@@ -73,12 +80,14 @@ def _open_source(source: vocab.Source) -> Encoder:
         sentencepiece = require("sentencepiece", "sentencepiece")
         path = Path(source, vocab.identify(source)[1])
         with opening(path):
-            return SentencePieceEncoder(sentencepiece.SentencePieceProcessor(str(path)))
+            return _open_foreign(sentencepiece.SentencePieceProcessor(str(path)))
     if vocabulary:
         return PlainEncoder(vocabulary)
     if os.path.isfile(source):
+        from tokenizers import Tokenizer
+
         with opening(source):
-            return BackendEncoder(Tokenizer.from_file(str(source)))
+            return _open_foreign(Tokenizer.from_file(str(source)))
     return open_any(_rank_file_on_hub(source) or auto_tokenizer(source))
 
 
