@@ -84,7 +84,7 @@ def test_text_formats(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("a.jsonl", JSON_LINES), ("a.csv", FILES["a.csv"]), ("a", b"a\n")]
+    ("name", "content"), [("a.jsonl", JSON_LINES), ("a.csv", FILES["a.csv"]), ("a.txt", b"a\n")]
 )
 def test_large_blocks_make_no_python_strings(reader, name, content):
     Path(name).write_bytes(content)
@@ -151,7 +151,7 @@ GOOD_LINES, GOOD_ROWS = b'{"text": "fine"}\n' * 50, b"text,n\n" + b'"fi\nne",1\n
         ("a.jsonl", GOOD_LINES + b'{"text": null}\n', "line 51: 'text' is null"),
         ("a.jsonl", GOOD_LINES + b'{"text": 1}\n', "line 51: 'text' is 1"),
         ("a.jsonl", GOOD_LINES + b'["a"]\n', "line 51: expected an object"),
-        ("a.jsonl", GOOD_LINES + b'{"text": "caf\xe9"}\n', "Line 51 of a.jsonl is not utf-8"),
+        ("a.jsonl", GOOD_LINES + b'{"text": "caf\xe9"}\n', "a.jsonl, line 51: not utf-8"),
         ("a.jsonl", b'{"a":' * 100_000, "line 1: not valid JSON"),
         ("a.json", b"[\n" + GOOD_LINES.replace(b"\n", b",\n") + b"{}]", "line 52, item 51: no field"),
         ("a.json", b"[\n" + GOOD_LINES.replace(b"\n", b",\n"), "line 52: not valid JSON"),
@@ -160,11 +160,11 @@ GOOD_LINES, GOOD_ROWS = b'{"text": "fine"}\n' * 50, b"text,n\n" + b'"fi\nne",1\n
         ("a.csv", GOOD_ROWS + b"a,b,c\n", "line 52: .*3 cells"),
         ("a.csv", GOOD_ROWS + b'"Hi" she said,1\n', "line 52: not a valid row"),
         ("a.csv", GOOD_ROWS + b'a,"never closed\nb,2\n', "line 52: not a valid row"),
-        ("a.csv", GOOD_ROWS + b"caf\xe9,1\n", "Line 52 of a.csv is not utf-8"),
+        ("a.csv", GOOD_ROWS + b"caf\xe9,1\n", "a.csv, line 52: not utf-8"),
         ("a.csv", b"id;body\n1;a\n", r"no column 'text'.*\['id', 'body'\]"),
         ("a.csv", b"text,text\na,b\n", "several columns"),
-        ("a.txt", b"fine\r\n" * 50 + b"caf\xe9\n", "Line 51 of a.txt is not utf-8"),
-        ("a.txt", "Hello".encode("utf-16le"), "a.txt is not utf-8 text: it holds NUL.*--text-encoding"),
+        ("a.txt", b"fine\r\n" * 50 + b"caf\xe9\n", "a.txt, line 51: not utf-8"),
+        ("a.txt", "Hello".encode("utf-16le"), "a.txt, line 1: not utf-8 text: it holds NUL.*--text-encoding"),
         ("a.jsonl", GOOD_LINES + bytes(10), "holds NUL"),
         ("a.txt", b"\n" + GOOD_LINES, "line 2 is a JSON object"),
         ("a.jsonl.gz", gzip.compress(JSON_LINES)[:-20], "a.jsonl.gz is not a whole .gz file"),

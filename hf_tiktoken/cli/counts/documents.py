@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from hf_tiktoken._support.text_files import size_of
-from hf_tiktoken.cli.counts.folders import Patterns, is_excluded
 from hf_tiktoken.cli.counts.result import Result, percentiles
 from hf_tiktoken.cli.output import note, progress
 from hf_tiktoken.corpus.reading import Format, find_files, read_documents
+from hf_tiktoken.corpus.reading.folders import IgnorePatterns, is_excluded
 from hf_tiktoken.engine import Encoder
 
 
 def count_documents(
     encoder: Encoder,
     paths: list[Path],
-    exclude: Patterns | None,
+    exclude: IgnorePatterns | None,
     input_format: Format | None,
     column: str | None,
     text_encoding: str,

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from hf_tiktoken._support.text_files import STANDARD_INPUT, NotTextError, name_of, size_of
 from hf_tiktoken.cli import inputs
-from hf_tiktoken.cli.counts.folders import Patterns, files_under, is_excluded
 from hf_tiktoken.cli.counts.result import Result
 from hf_tiktoken.cli.output import note, progress, report
 from hf_tiktoken.corpus.reading import blocks
-from hf_tiktoken.corpus.reading.files import COMPRESSED_SUFFIXES, Format, format_of
+from hf_tiktoken.corpus.reading.files import Format, format_of
+from hf_tiktoken.corpus.reading.folders import IgnorePatterns, files_under, is_excluded
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.tools.counting import count_streams
 
@@ -25,7 +25,9 @@ _CONTROL_BYTE = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")  # all but bell, b
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)  # UTF-32LE's starts as the first
 
 
-def find_text_files(paths: list[Path], exclude: Patterns | None, use_gitignore: bool) -> dict[Path, bool]:
+def find_text_files(
+    paths: list[Path], exclude: IgnorePatterns | None, use_gitignore: bool
+) -> dict[Path, bool]:
     """The files that `paths` stand for, each once, and for each whether the user named it."""
     spellings: dict[str, Path] = {}
     files: dict[Path, bool] = {}
@@ -92,7 +94,7 @@ def _blocks_of(
 ) -> Iterator[str]:
     if is_named and format_of(file) in (Format.PARQUET, Format.ARROW):
         raise ValueError(f"{file} is a table. Name the column to count, such as --column text.")
-    if is_named and file.suffix.lower() in COMPRESSED_SUFFIXES:
+    if is_named and file.suffix.lower() in blocks.DECOMPRESSORS:
         return (block.text() for block in blocks.read_blocks(file, text_encoding, advance))
     return inputs.read_blocks(file, text_encoding, advance)
 

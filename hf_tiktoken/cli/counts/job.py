@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hf_tiktoken._support.text_files import STANDARD_INPUT
-from hf_tiktoken.cli.counts.folders import Patterns
 from hf_tiktoken.cli.counts.result import Result, as_table
 from hf_tiktoken.cli.defaults import (
     DEFAULT_TEXT_ENCODING,
@@ -16,6 +15,7 @@ from hf_tiktoken.cli.defaults import (
 )
 from hf_tiktoken.cli.output import FAILED, note
 from hf_tiktoken.cli.simple_arguments import TOKENIZER_OPTIONS, parse_simple
+from hf_tiktoken.corpus.reading.folders import IgnorePatterns
 from hf_tiktoken.vocab.models import model_named
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Job(NamedTuple):
         source = tokenizer_source(self.encoding, self.model)
         encoder = open_tokenizer(source, self.family, self.pattern)
         paths = list(self.paths or [STANDARD_INPUT])
-        exclude = Patterns(line.removeprefix("./") for line in self.exclude) if self.exclude else None
+        exclude = IgnorePatterns(line.removeprefix("./") for line in self.exclude) if self.exclude else None
         if self.column is None and self.input_format is None:
             from hf_tiktoken.cli.counts.files import count_files, find_text_files
 

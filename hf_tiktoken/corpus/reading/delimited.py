@@ -1,8 +1,9 @@
-"""Documents from one column of a CSV or TSV file whose first row names the columns."""
+"""CSV and TSV files whose first row names the columns."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,105 +11,217 @@ import numpy as np
 
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken.corpus.columns import Texts, lengths_in_bytes
-from hf_tiktoken.corpus.reading.blocks import LINE_FEED, Block, count_line_ends
+from hf_tiktoken.corpus.reading.blocks import LINE_FEED, Block, NotTextError
+from hf_tiktoken.corpus.reading.files import CorpusFile, Format, unpacked_suffix
+from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 
-_DELIMITERS = ",\t;|"
-_QUOTE = ord('"')
+# Without a limit, one unclosed quote would read the rest of the file into a cell, at four bytes a character.
+MOST_CHARACTERS_A_CELL = 1 << 24
+_QUOTE, _TAB = b'"\t'
+_TAKE_QUOTES_AS_TEXT = "If quotes are ordinary characters in this file, give --format tsv."
 
 
-class _Header(NamedTuple):
+class _Layout(NamedTuple):
+    """How a file's rows are written, as its header shows."""
+
     delimiter: str
-    n_columns: int
-    text_column: int
+    has_quoting: bool
+    quoting_is_assumed: bool
+    """Programs differ on whether a quote means anything between tabs, and the user has not said."""
+    is_spaced: bool = False
+    """A space follows each delimiter, as people type it."""
+    names: tuple[str, ...] = ()
+
+    def parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        quoting = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=self.is_spaced, strict=True
+        )
+
+    def find(self, column: str) -> list[int]:
+        """The columns of this name. One in another letter case counts only if none is exact."""
+        similar = [n for n, name in enumerate(self.names) if name.casefold() == column.strip().casefold()]
+        return [n for n in similar if self.names[n] == column] or similar
 
 
-def csv_documents(blocks: Iterator[Block], column: str) -> Iterator[Texts]:
+def delimited_documents(
+    file: CorpusFile, blocks: Iterator[Block], column: str, bad: BadRecords
+) -> Iterator[Texts]:
     """pyarrow reads until it meets a block that it might misread. Python reads from there to the end."""
-    csv.field_size_limit(2**31 - 1)  # the default of 128 kB is less than many documents
-    first = next((block for block in blocks if block.content.strip()), None)
-    if first is None:
+    if (first := _first_filled(blocks)) is None:
         return
-    header, unread = _read_header(first, column)
-    while unread.suits_arrow():
-        rows, rest = _split(unread, _end_of_whole_rows(unread.content, header.delimiter))
-        if not rows.content or (texts := _read_with_arrow(rows.content, header)) is None:
+    layout, unread = _read_header(file, first, column)
+    if len(found := layout.find(column)) > 1:
+        raise ValueError(f"{first.name} has several columns named {column!r}. Rename all but one.")
+    if not found:
+        raise ValueError(
+            f"{first.name}, line {first.first_line}: no column {column!r}. The first row must name the "
+            f"columns; give --column one of {list(layout.names[:20])!r:.400}."
+        )
+    while unread.suits_arrow() and not layout.is_spaced:
+        rows, rest = unread.split(_end_of_whole_rows(unread.content, layout))
+        if not rows.content or (texts := _read_with_arrow(rows.content, layout, found[0])) is None:
             break
         yield texts
         following = next(blocks, None)
         unread = rest._replace(content=rest.content + following.content) if following else rest
-    yield from in_batches(_read_with_python(unread, blocks, header))
+    yield from in_batches(row[found[0]] for _, row in _rows(unread, blocks, layout, bad))
 
 
-def _split(block: Block, position: int) -> tuple[Block, Block]:
-    before, after = block.content[:position], block.content[position:]
-    n_line_ends = count_line_ends(before)
-    return (
-        Block(before, block.name, block.first_line, n_line_ends),
-        Block(after, block.name, block.first_line + n_line_ends, count_line_ends(after)),
-    )
+def delimited_records(file: CorpusFile, blocks: Iterator[Block], bad: BadRecords) -> Iterator[FileRecord]:
+    """Each row as a dict of strings."""
+    if (first := _first_filled(blocks)) is None:
+        return
+    layout, unread = _read_header(file, first, None)
+    if repeated := [name for name in layout.names if name and layout.names.count(name) > 1]:
+        raise ValueError(f"{first.name} has several columns named {repeated[0]!r}. Rename all but one.")
+    for line, row in _rows(unread, blocks, layout, bad):
+        yield FileRecord(dict(zip(layout.names, row, strict=True)), first.name, line)
 
 
-def _read_header(block: Block, column: str) -> tuple[_Header, Block]:
-    """The header and what follows it. The delimiter is the one under which the header names `column`."""
-    _, block = _split(block, len(block.content) - len(block.content.lstrip(b"\r\n")))
-    line, rest = _split(block, len(block.content.splitlines(keepends=True)[0]))
-    names = {delimiter: next(csv.reader([line.text()], delimiter=delimiter)) for delimiter in _DELIMITERS}
-    # A name in another letter case counts only if none is exact.
-    for spell in (str, str.casefold):
-        for delimiter, found in names.items():
-            matches = [index for index, name in enumerate(found) if spell(name) == spell(column)]
-            if len(matches) > 1:
-                raise ValueError(f"{block.name} has several columns named {column!r}. Rename all but one.")
-            if matches:
-                return _Header(delimiter, len(found), matches[0]), rest
-    raise ValueError(
-        f"{block.name}, line {block.first_line}: no column {column!r}. The first row must name the columns; "
-        f"give --column one of {max(names.values(), key=len)[:20]!r:.400}."
-    )
+def _first_filled(blocks: Iterator[Block]) -> Block | None:
+    """The first block, from its first line that is not blank."""
+    for block in blocks:
+        if content := block.content.lstrip():
+            blank = block.content[: -len(content)]
+            return block.split(max(blank.rfind(b"\n"), blank.rfind(b"\r")) + 1)[1]
+    return None
 
 
-def _end_of_whole_rows(content: bytes, delimiter: str) -> int:
-    """Where the last whole row ends; or 0 if a quote is out of place, which pyarrow would let pass."""
+def _read_header(file: CorpusFile, block: Block, column: str | None) -> tuple[_Layout, Block]:
+    """The layout, and the block after the header.
+
+    The delimiter is the one under which the header names `column`, or else has the most names.
+    """
+    csv.field_size_limit(MOST_CHARACTERS_A_CELL)
+    has_quoting = file.format == Format.CSV
+    delimiters = "\t,;|" if unpacked_suffix(file.path) == ".tsv" else ",\t;|"
+    headers = []
+    for delimiter in delimiters if has_quoting else "\t":
+        layout, lines = _Layout(delimiter, has_quoting, file.by_default and delimiter == "\t"), list[str]()
+        with suppress(csv.Error):
+            names = next(layout.parse(_lines_of([block], lines)))
+            if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
+                layout, lines = layout._replace(is_spaced=True), []
+                names = next(layout.parse(_lines_of([block], lines)))
+            headers.append((layout._replace(names=tuple(map(str.strip, names))), len(_as_saved(lines))))
+    if not headers:
+        raise ValueError(f"{block.name}, line {block.first_line}: the header has a quote out of place.")
+    named = [header for header in headers if column is not None and header[0].find(column)]
+    layout, size = max(named or headers, key=lambda header: len(header[0].names))
+    header, rest = block.split(size)
+    header.text()
+    return layout, rest
+
+
+def _lines_of(blocks: Iterable[Block], taken: list[str]) -> Iterator[str]:
+    """The lines with their ends, each also added to `taken`. The caller checks that they are text."""
+    for block in blocks:
+        for line in io.TextIOWrapper(io.BytesIO(block.content), "utf-8", "surrogateescape", newline=""):
+            taken.append(line)
+            yield line
+
+
+def _as_saved(lines: list[str]) -> bytes:
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+def _rows(
+    first: Block, rest: Iterable[Block], layout: _Layout, bad: BadRecords
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is neither blank nor bad, with its first line."""
+    is_all_text = True
+
+    def checked(block: Block) -> Block:
+        nonlocal is_all_text
+        try:
+            block.text()
+        except NotTextError:
+            is_all_text = False  # from here on, each row is checked
+        return block
+
+    lines: list[str] = []
+    rows = layout.parse(_lines_of(map(checked, chain([first], rest)), lines))
+    line, n_columns = first.first_line, len(layout.names)
+    while True:
+        line += len(lines)
+        lines.clear()
+        try:
+            if (row := next(rows, None)) is None:
+                return
+            if not is_all_text:
+                Block(_as_saved(lines), first.name, line, 0, first.saved_as).text()
+        except NotTextError as error:
+            bad.add(error)
+            continue
+        except csv.Error as error:
+            if len(lines) > 1:  # nothing shows which of these lines start rows, so none can be skipped
+                raise _invalid_row(first.name, line, error, layout) from None
+            bad.add(_invalid_row(first.name, line, error, layout))
+            continue
+        if len(lines) > 1 and layout.quoting_is_assumed and _are_rows_too(lines, n_columns):
+            raise ValueError(
+                f"{first.name}, lines {line} to {line + len(lines) - 1} are one row with a quoted cell, or "
+                f"a row each. {_TAKE_QUOTES_AS_TEXT} If they enclose cells, give --format csv."
+            )
+        if len(row) == n_columns:
+            if n_columns == 1 or any(map(str.strip, row) if layout.is_spaced else row):
+                yield line, row
+        elif any(map(str.strip, row)):
+            bad.add(
+                _invalid_row(first.name, line, f"{len(row)} cells, where the header has {n_columns}", layout)
+            )
+
+
+def _are_rows_too(lines: list[str], n_columns: int) -> bool:
+    return all(line.count("\t") == n_columns - 1 for line in lines if line.strip("\r\n"))
+
+
+def _invalid_row(name: str, line: int, cause: csv.Error | str, layout: _Layout) -> ValueError:
+    if str(cause).startswith("field larger"):
+        cause = f"a cell is over the limit of {MOST_CHARACTERS_A_CELL:,} characters, or a quote is not closed"
+    message = f"{name}, line {line}: not a valid row ({cause})."
+    if layout.has_quoting:
+        message += (
+            f" A cell with a quote, a line break or {layout.delimiter!r} must be in quotes, with its own "
+            "quotes doubled."
+        )
+    return ValueError(f"{message} {_TAKE_QUOTES_AS_TEXT}" if layout.quoting_is_assumed else message)
+
+
+def _end_of_whole_rows(content: bytes, layout: _Layout) -> int:
+    """Where the last whole row ends; or 0 if the rows hold something that only Python would refuse."""
     padded = np.frombuffer(b"\n" + content + b"\n", np.uint8)
-    quotes = np.flatnonzero(padded == _QUOTE)
+    quotes = np.flatnonzero(padded == _QUOTE) if layout.has_quoting else np.zeros(0, np.int64)
     neighbours = np.concatenate([padded[quotes[0::2] - 1], padded[quotes[1::2] + 1]])
-    if neighbours.tobytes().translate(None, f'{delimiter}"\r\n'.encode()):
+    if neighbours.tobytes().translate(None, f'{layout.delimiter}"\r\n'.encode()):
         return 0
     line_ends = np.flatnonzero(padded[:-1] == LINE_FEED)
-    return int(line_ends[np.searchsorted(quotes, line_ends) % 2 == 0][-1])
+    ends_row = np.searchsorted(quotes, line_ends) % 2 == 0
+    if layout.quoting_is_assumed and not ends_row.all():
+        # A row of several lines can only be mistaken if its first and last each have the tabs of a whole row.
+        is_full = np.diff(np.searchsorted(np.flatnonzero(padded == _TAB), line_ends)) == len(layout.names) - 1
+        firsts, lasts = is_full[ends_row[:-1] & ~ends_row[1:]], is_full[ends_row[1:] & ~ends_row[:-1]]
+        if (firsts[: len(lasts)] & lasts).any():
+            return 0
+    return int(line_ends[ends_row][-1])
 
 
-def _read_with_arrow(content: bytes, header: _Header) -> "Texts | None":
+def _read_with_arrow(content: bytes, layout: _Layout, column: int) -> "Texts | None":
     import pyarrow as pa
     import pyarrow.csv
 
-    names, wanted = list(map(str, range(header.n_columns))), str(header.text_column)
+    names, quote = list(map(str, range(len(layout.names)))), layout.has_quoting and '"'
     try:
         texts = pyarrow.csv.read_csv(
             pa.BufferReader(b"\n" + content),  # or pyarrow would drop a U+FEFF that starts the first row
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 2, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(include_columns=[wanted], column_types={wanted: pa.string()}),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, quote_char=quote, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                include_columns=[names[column]], column_types={names[column]: "string"}
+            ),
         ).column(0)
     except (pa.ArrowException, OverflowError):
         return None
     # A row with no text may be a spreadsheet's blank row, which only its other cells can tell.
     return texts if all(lengths_in_bytes(chunk).all() for chunk in texts.chunks) else None
-
-
-def _read_with_python(first: Block, rest: Iterable[Block], header: _Header) -> Iterator[str]:
-    lines = (line for block in chain([first], rest) for line in io.StringIO(block.text(), newline=""))
-    rows, line = csv.reader(lines, delimiter=header.delimiter, strict=True), first.first_line
-    try:
-        for row in rows:
-            is_blank = not any(row if len(row) == header.n_columns else map(str.strip, row))
-            if not is_blank or len(row) == 1 == header.n_columns:
-                if len(row) != header.n_columns:
-                    raise csv.Error(f"{len(row)} cells, where the header has {header.n_columns}")
-                yield row[header.text_column]
-            line = first.first_line + rows.line_num
-    except csv.Error as error:
-        raise ValueError(
-            f"{first.name}, line {line}: not a valid row ({error}). A cell with a quote, a line break or "
-            f"{header.delimiter!r} must be in quotes, with its own quotes doubled."
-        ) from None

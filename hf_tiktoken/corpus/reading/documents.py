@@ -1,4 +1,4 @@
-"""`read_documents`, and the two formats of plain text."""
+"""Reading a file by its format, as documents or as records. The two formats of plain text are here too."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,13 +6,22 @@ from contextlib import suppress
 
 import numpy as np
 
-from hf_tiktoken._support.text_files import name_of
 from hf_tiktoken.corpus.columns import Texts, string_array
-from hf_tiktoken.corpus.reading.blocks import LINE_FEED, Advance, Block, read_blocks
-from hf_tiktoken.corpus.reading.delimited import csv_documents
+from hf_tiktoken.corpus.reading.blocks import (
+    LINE_FEED,
+    Advance,
+    Block,
+    NotTextError,
+    codec_name,
+    name_of,
+    no_progress,
+    read_blocks,
+)
+from hf_tiktoken.corpus.reading.delimited import delimited_documents, delimited_records
 from hf_tiktoken.corpus.reading.files import CorpusFile, Format
-from hf_tiktoken.corpus.reading.json_records import json_documents
-from hf_tiktoken.corpus.reading.tables import table_documents
+from hf_tiktoken.corpus.reading.json_files import json_documents, json_records
+from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
+from hf_tiktoken.corpus.reading.tables import table_documents, table_records
 
 DEFAULT_COLUMN = "text"
 
@@ -21,7 +30,8 @@ def read_documents(
     file: CorpusFile,
     column: str | None = None,
     text_encoding: str = "utf-8",
-    advance: Advance = lambda n_bytes: None,
+    advance: Advance = no_progress,
+    bad: BadRecords | None = None,
 ) -> Iterator[Texts]:
     """A file's documents in batches of a few megabytes, each a list of str or an Arrow array of strings.
 
@@ -30,50 +40,77 @@ def read_documents(
         column: The field that holds the text in a file of records. The default is "text".
         text_encoding: How the file is saved, unless it is Parquet or Arrow.
         advance: Is told how many more bytes of the file have been read.
+        bad: Is told of each record that gives no document. By default the first one raises.
 
     Raises:
         ValueError: At once if an option does not apply to the file's format; later, naming the file and the
             line or row, for what cannot be read.
     """
-    path = file.path
     if column is not None and not file.has_columns:
         raise ValueError(
-            f"{name_of(path)} is read as plain text, which has no column {column!r}. Leave out --column, or "
-            "give --format jsonl, csv, parquet or arrow."
+            f"{name_of(file.path)} is read as plain text, which has no column {column!r}. Leave out "
+            "--column, or give --format jsonl, csv, tsv, parquet or arrow."
         )
-    column = DEFAULT_COLUMN if column is None else column
-    if file.format in (Format.PARQUET, Format.ARROW):
-        if text_encoding.lower() not in ("utf-8", "utf8"):
-            raise ValueError(f"The text in {name_of(path)} is always UTF-8. Leave out --text-encoding.")
-        return table_documents(path, file.format, column, advance)
+    column, bad = DEFAULT_COLUMN if column is None else column, bad or BadRecords()
+    if _is_table(file, text_encoding):
+        return table_documents(file, column, advance, bad)
     if file.format == Format.JSONL:
-        return json_documents(path, column, text_encoding, advance)
-    blocks = read_blocks(path, text_encoding, advance)
-    if file.format == Format.CSV:
-        return csv_documents(blocks, column)
-    if file.format == Format.WHOLE:
-        return _whole(blocks)
-    return map(_lines, blocks if file.format == Format.TEXT else _refusing_json(blocks))
+        return json_documents(file.path, column, text_encoding, advance, bad)
+    blocks = read_blocks(file.path, text_encoding, advance)
+    if file.has_columns:
+        return delimited_documents(file, blocks, column, bad)
+    if file.by_default:
+        blocks = _refusing_json(blocks)
+    return _whole(blocks, bad) if file.format == Format.WHOLE else (_lines(block, bad) for block in blocks)
 
 
-def _whole(blocks: Iterable[Block]) -> Iterator[Texts]:
-    yield ["".join(block.text() for block in blocks)]
+def read_records(
+    file: CorpusFile,
+    text_encoding: str = "utf-8",
+    advance: Advance = no_progress,
+    bad: BadRecords | None = None,
+) -> Iterator[FileRecord]:
+    """A file's JSON values, or its rows as dicts, each with its place. See `read_documents` for the rest."""
+    if not file.has_columns:
+        raise ValueError(
+            f"{name_of(file.path)} is read as plain text, which has no records. Give --format jsonl, csv, "
+            "tsv, parquet or arrow."
+        )
+    if _is_table(file, text_encoding):
+        return table_records(file, advance)
+    if file.format == Format.JSONL:
+        return json_records(file.path, text_encoding, advance, bad)
+    return delimited_records(file, read_blocks(file.path, text_encoding, advance), bad or BadRecords())
 
 
-def _lines(block: Block) -> Texts:
-    if not block.suits_arrow():
-        return block.lines()
-    content = block.content
+def _is_table(file: CorpusFile, text_encoding: str) -> bool:
+    is_table = file.format in (Format.PARQUET, Format.ARROW)
+    if is_table and codec_name(text_encoding) != "utf-8":
+        raise ValueError(f"The text in {name_of(file.path)} is always UTF-8. Leave out --text-encoding.")
+    return is_table
+
+
+def _whole(blocks: Iterable[Block], bad: BadRecords) -> Iterator[Texts]:
+    try:
+        yield ["".join(block.text() for block in blocks)]
+    except NotTextError as error:
+        bad.add(error)
+
+
+def _lines(block: Block, bad: BadRecords) -> Texts:
+    with suppress(ValueError):
+        return _lines_in_arrow(block.content) if block.suits_arrow() else block.lines()
+    return [line for _, line in block.numbered_lines(bad)]
+
+
+def _lines_in_arrow(content: bytes) -> Texts:
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     ends = np.flatnonzero(np.frombuffer(content, np.uint8) == LINE_FEED)
     if not content.endswith(b"\n"):
         ends = np.append(ends, len(content))
     lines = string_array(content.replace(b"\n", b""), np.append(0, ends - np.arange(len(ends))))
-    try:
-        lines.validate(full=True)
-    except ValueError:
-        return block.lines()
+    lines.validate(full=True)
     return lines
 
 
@@ -85,7 +122,7 @@ def _refusing_json(blocks: Iterator[Block]) -> Iterator[Block]:
                 line = block.line_at(len(block.content) - len(content))
                 raise ValueError(
                     f"{block.name}, line {line} is a JSON object. Pass --format jsonl to read one of its "
-                    "fields, or --format text to take the line as it is."
+                    "fields, or --format text or whole to take it as it is."
                 )
             yield block
             break

@@ -1,21 +1,28 @@
 """From the files, folders and globs that a user names to a list of files and their formats."""
 
+import codecs
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from hf_tiktoken._support.text_files import STANDARD_INPUT
+from hf_tiktoken.corpus.reading.blocks import DECOMPRESSORS, STANDARD_INPUT, codec_name, name_of, read_chunks
+from hf_tiktoken.corpus.reading.folders import IgnorePatterns, files_under, is_excluded
 
-COMPRESSED_SUFFIXES = (".gz", ".zst", ".zstd", ".bz2", ".xz")
 # What the Hub, `datasets` and Spark keep beside a corpus's own files.
 _SIDE_FILE = re.compile(
     r"(readme|license)(\.(md|txt))?|(dataset_infos?|dataset_dict|state)\.json|_success|_(common_)?metadata",
     re.IGNORECASE,
 )
+_NAMES_IN_A_NOTE = 3
+_BYTES_TO_INSPECT = 8000
+# All control characters but bell, backspace, escape and spacing.
+_CONTROL_BYTES = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)  # UTF-32LE's starts as the first
 
 
 class Format(StrEnum):
@@ -25,6 +32,8 @@ class Format(StrEnum):
     WHOLE = "whole"
     JSONL = "jsonl"
     CSV = "csv"
+    TSV = "tsv"
+    """Cells between tabs, in which a quote is an ordinary character."""
     PARQUET = "parquet"
     ARROW = "arrow"
 
@@ -38,72 +47,135 @@ _FORMATS = {
 
 
 class CorpusFile(NamedTuple):
-    """One input. A `format` of None means lines of text, which neither its name nor the user confirms."""
+    """One input. `by_default` says that its format comes from its name, and not from the user."""
 
     path: Path
-    format: Format | None
+    format: Format
+    by_default: bool = False
 
     @property
     def has_columns(self) -> bool:
-        return self.format not in (None, Format.TEXT, Format.WHOLE)
+        return self.format not in (Format.TEXT, Format.WHOLE)
+
+    @property
+    def is_lines_by_default(self) -> bool:
+        """Whether each line is taken for a document, though the file might as well be one, such as a book."""
+        return self.by_default and self.format == Format.TEXT
+
+
+def unpacked_suffix(path: Path) -> str:
+    """The suffix in lower case, without that of any compression: ".jsonl" for `a.JSONL.gz`."""
+    return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
 
 
 def format_of(path: Path) -> Format | None:
-    """The format that a file's name gives, such as JSONL for `a.jsonl.gz`, or None."""
-    if path.suffix.lower() in COMPRESSED_SUFFIXES:
-        path = Path(path.stem)
-    return _FORMATS.get(path.suffix.lower())
+    """The format of records that a file's name gives, or None."""
+    return _FORMATS.get(unpacked_suffix(path))
 
 
 def find_files(
-    paths: Iterable[Path], format: Format | None = None, note: Callable[[str], None] = lambda message: None
+    paths: Iterable[Path],
+    format: Format | None = None,
+    note: Callable[[str], None] = lambda message: None,
+    *,
+    text_encoding: str = "utf-8",
+    exclude: Sequence[str] = (),
+    use_gitignore: bool = False,
+    binary: list[Path] | None = None,
 ) -> list[CorpusFile]:
-    """The files that `paths` stand for. A folder's or a glob's files come in order of name.
+    """The files of `list_files` with their formats, but without a folder's binary files and side files.
 
     Args:
         paths: Files, folders, globs, or "-" for standard input.
-        format: The format of every file. By default each file's name decides.
-        note: Is told of the files that were left out of a folder of records, such as its README.
+        format: The format of every file. By default the name decides. Of plain text, a pipe and a named
+            `.txt` file have a document on each line, and any other file is one document.
+        note: Is told of the files that were left out.
+        text_encoding: How text is saved, which tells it from binary files.
+        exclude: As for `list_files`.
+        use_gitignore: As for `list_files`.
+        binary: A list to which the binary files are added.
 
     Raises:
         ValueError: If a folder or glob has no files, or a folder mixes formats and `format` is None.
     """
-    found = []
-    for path in paths:
-        files = [CorpusFile(file, format or format_of(file)) for file in expand(path)]
-        found += _without_side_files(path, files, note) if files[0].path != path and path.is_dir() else files
+    codec = codec_name(text_encoding)
+    groups: dict[Path, list[CorpusFile]] = {}
+    passed_over = []
+    for path, folder in list_files(paths, exclude=exclude, use_gitignore=use_gitignore).items():
+        file = CorpusFile(path, format or _default_format(path, is_named=folder is None), format is None)
+        if folder and not file.has_columns and _is_binary(path, codec):
+            passed_over.append(path)
+        else:
+            groups.setdefault(folder or path, []).append(file)
+    if passed_over:
+        note(f"Passed over {some_files(passed_over)} as binary.")
+    if binary is not None:
+        binary += passed_over
+    return [file for folder, files in groups.items() for file in _of_one_format(folder, files, note)]
+
+
+def list_files(
+    paths: Iterable[Path], *, exclude: Sequence[str] = (), use_gitignore: bool = False
+) -> dict[Path, Path | None]:
+    """Each file that `paths` stand for, once, with the folder that it was found in, or None if it was named.
+
+    A glob names what it would in a shell. A folder gives its files at any depth, in order of name, without
+    hidden ones and, with `use_gitignore`, those that Git ignores. `exclude` holds .gitignore patterns.
+    """
+    excluded = IgnorePatterns(line.removeprefix("./") for line in exclude) if exclude else None
+    spellings: dict[str, Path] = {}
+    found: dict[Path, Path | None] = {}
+    for given in paths:
+        n_files = 0
+        for path in _matches(given):
+            is_folder = path != STANDARD_INPUT and path.is_dir()
+            files = [] if is_excluded(path, excluded) else [path]
+            for file in files_under(path, excluded, use_gitignore) if is_folder else files:
+                n_files += 1
+                first = spellings.setdefault(os.path.abspath(file), file)
+                found[first] = found.get(first, path) if is_folder else None
+        if not (n_files or ((exclude or use_gitignore) and _matches(given))):
+            raise ValueError(f"Found no files in {given}.")
     return found
 
 
-def expand(path: Path) -> list[Path]:
-    """The files of a folder or glob at any depth, without hidden ones; or else `path` itself."""
-    if path == STANDARD_INPUT:
+def some_files(files: Sequence[Path]) -> str:
+    """Such as "5 files (a.png, b.png, c.png, ...)"."""
+    names = [*map(name_of, files[:_NAMES_IN_A_NOTE]), *["..."] * (len(files) > _NAMES_IN_A_NOTE)]
+    return f"{len(files):,} {'file' if len(files) == 1 else 'files'} ({', '.join(names)})"
+
+
+def _matches(path: Path) -> list[Path]:
+    """What a shell would make of a glob, since those of Windows leave it to the program."""
+    if not re.search(r"[*?[]", str(path)) or os.path.exists(path):
         return [path]
-    if not path.exists() and re.search(r"[*?[]", str(path)):
-        matches = map(Path, glob.glob(str(path), recursive=True))
-        files = {file for match in matches for file in _files_in(match)}
-    else:
-        files = set(_files_in(path))
-    if not files:
-        raise ValueError(f"Found no files in {path}.")
-    return sorted(files)
+    matches = set(map(Path, glob.glob(str(path), recursive=True)))
+    # `docs/**` matches a folder and all that is in it. The folder stands for the rest.
+    return sorted(match for match in matches if match.parent not in matches)
 
 
-def _files_in(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for child in path.iterdir():
-        # A link to a folder could lead in a circle, and a pipe would never end. A broken link is kept, so
-        # that it is reported.
-        is_readable = child.is_file() or not child.exists() or (child.is_dir() and not child.is_symlink())
-        if is_readable and not child.name.startswith("."):
-            yield from _files_in(child)
+def _default_format(path: Path, *, is_named: bool) -> Format:
+    is_stream = is_named and (path == STANDARD_INPUT or not path.is_file())
+    is_lines = is_stream or (is_named and unpacked_suffix(path) == ".txt")
+    return format_of(path) or (Format.TEXT if is_lines else Format.WHOLE)
 
 
-def _without_side_files(
-    folder: Path, files: list[CorpusFile], note: Callable[[str], None]
-) -> list[CorpusFile]:
+def _is_binary(path: Path, codec: str) -> bool:
+    """Whether a file is no text in any encoding. Text in an unexpected one must be reported, not dropped."""
+    try:
+        start = next(read_chunks(path, _BYTES_TO_INSPECT), b"")
+    except (OSError, ValueError):
+        return False  # reading it will say what is wrong
+    if start.startswith(b"%PDF-"):
+        return True
+    if start.startswith(_WIDE_BOMS) or len(start.translate(None, _CONTROL_BYTES)) == len(start):
+        return False
+    with suppress(UnicodeError):
+        return "\0" in codecs.getincrementaldecoder(codec)().decode(start)
+    return True
+
+
+def _of_one_format(folder: Path, files: list[CorpusFile], note: Callable[[str], None]) -> list[CorpusFile]:
     kept = [file for file in files if not _SIDE_FILE.fullmatch(file.path.name)]
     if not any(file.has_columns for file in kept):
         kept = files
@@ -113,8 +185,12 @@ def _without_side_files(
         pattern = os.path.join(folder, "**", "*" + first.suffix)
         raise ValueError(
             f"{folder} mixes formats, such as {first} and {second}. Choose its files with a glob such as "
-            f"'{pattern}', or give --format to read them all in one way."
+            f"'{pattern}', or read them all in one way, such as with --format whole."
         )
     if left_out := sorted({file.path.name for file in set(files) - set(kept)}):
         note(f"Left out of {folder}: {', '.join(left_out)}.")
     return kept
+
+
+def expand(path: Path) -> list[Path]:
+    return list(list_files([path]))

@@ -1,4 +1,4 @@
-"""One column of a Parquet or Arrow file, in parts of a few megabytes."""
+"""Parquet and Arrow files, in parts of a few megabytes."""
 
 import mmap
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from hf_tiktoken._support import texts
 from hf_tiktoken._support.extras import require
-from hf_tiktoken._support.text_files import STANDARD_INPUT
 from hf_tiktoken.corpus.columns import NotTextRow, Texts, as_strings, lengths_in_bytes
-from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.reading.files import Format
+from hf_tiktoken.corpus.reading.blocks import STANDARD_INPUT, Advance
+from hf_tiktoken.corpus.reading.files import CorpusFile, Format
+from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 from hf_tiktoken.corpus.rows import ends_of_batches
 
 if TYPE_CHECKING:
@@ -21,21 +21,45 @@ if TYPE_CHECKING:
 _MOST_ROWS_A_READ = 16_384
 
 
-def table_documents(path: Path, format: Format, column: str, advance: Advance) -> Iterator[Texts]:
-    if path == STANDARD_INPUT:
-        raise ValueError(f"{format.title()} cannot be read from standard input. Give the file's name.")
+def table_documents(file: CorpusFile, column: str, advance: Advance, bad: BadRecords) -> Iterator[Texts]:
+    """The strings in `column`. A null is a bad record, and a column of another type an error."""
     first = 1
-    for values in (parquet_column if format == Format.PARQUET else _arrow_column)(path, column, advance):
+    for batch in _batches(file, column, advance):
+        values = batch.column(column)
+        if values.null_count:
+            for row, is_null in enumerate(values.is_null().to_pylist(), first):
+                if is_null:
+                    bad.add(ValueError(f"{file.path}, row {row}: {column!r} is null, not a string."))
+            values = values.cast("large_string") if values.type == "string_view" else values  # to be filtered
+            values = values.drop_null()
         try:
             strings, start = as_strings(values), 0
         except NotTextRow as error:
             raise ValueError(
-                f"{path}, row {first + error.row}: {column!r} is {shown(error.value)}, not a string."
+                f"{file.path}, row {first + error.row}: {column!r} is {shown(error.value)}, not a string."
             ) from None
         for end in ends_of_batches(lengths_in_bytes(strings)):
             yield strings[start:end]
             start = end
-        first += len(values)
+        first += len(batch)
+
+
+def table_records(file: CorpusFile, advance: Advance) -> Iterator[FileRecord]:
+    """Each row as a dict."""
+    rows = (
+        row
+        for batch in _batches(file, None, advance)
+        for start in range(0, len(batch), _MOST_ROWS_A_READ)
+        for row in batch.slice(start, _MOST_ROWS_A_READ).to_pylist()
+    )
+    return (FileRecord(row, str(file.path), number, unit="row") for number, row in enumerate(rows, 1))
+
+
+def _batches(file: CorpusFile, column: str | None, advance: Advance) -> Iterator["pyarrow.RecordBatch"]:
+    """The rows, with only `column` if one is given."""
+    if file.path == STANDARD_INPUT:
+        raise ValueError(f"{file.format.title()} cannot be read from standard input. Give the file's name.")
+    return (_parquet_batches if file.format == Format.PARQUET else _arrow_batches)(file.path, column, advance)
 
 
 def shown(value: object) -> str:
@@ -52,12 +76,18 @@ def open_parquet(path: Path) -> Iterator["pyarrow.parquet.ParquetFile"]:
 
 
 def parquet_column(path: Path, column: str, advance: Advance) -> Iterator["pyarrow.Array"]:
+    return (batch.column(0) for batch in _parquet_batches(path, column, advance))
+
+
+def _parquet_batches(path: Path, column: str | None, advance: Advance) -> Iterator["pyarrow.RecordBatch"]:
     with open_parquet(path) as file:
         _check_column(path, column, file.schema_arrow)
         bytes_a_row, n_rows = path.stat().st_size / max(file.metadata.num_rows, 1), 1
-        for batch in file.iter_batches(n_rows, columns=[column], use_threads=False):
+        for batch in file.iter_batches(
+            n_rows, columns=None if column is None else [column], use_threads=False
+        ):
             batch.validate(full=True)
-            yield batch.column(0)
+            yield batch
             advance(bytes_a_row * len(batch))
             # Sizes on disk say little about compressed rows, so each read is sized by the one before it.
             fitting = len(batch) * texts.BATCH_CHARACTERS // (batch.get_total_buffer_size() + 1) + 1
@@ -65,7 +95,7 @@ def parquet_column(path: Path, column: str, advance: Advance) -> Iterator["pyarr
             file.reader.set_batch_size(n_rows)
 
 
-def _arrow_column(path: Path, column: str, advance: Advance) -> Iterator["pyarrow.Array"]:
+def _arrow_batches(path: Path, column: str | None, advance: Advance) -> Iterator["pyarrow.RecordBatch"]:
     """Arrow has a file format, which Feather is, and a stream format, which `datasets` writes."""
     pa = require("pyarrow", "arrow")
     with open(path, "rb") as file, _reporting_damage(path, "Arrow"):
@@ -75,14 +105,15 @@ def _arrow_column(path: Path, column: str, advance: Advance) -> Iterator["pyarro
         reader = pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
         _check_column(path, column, reader.schema)
         for batch in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
-            batch.column(column).validate(full=True)
-            yield batch.column(column)
+            wanted = batch if column is None else batch.select([column])
+            wanted.validate(full=True)
+            yield wanted
             advance(share := min(batch.get_total_buffer_size(), size))
             size -= share
 
 
-def _check_column(path: Path, column: str, schema: "pyarrow.Schema") -> None:
-    if schema.names.count(column) != 1:
+def _check_column(path: Path, column: str | None, schema: "pyarrow.Schema") -> None:
+    if column is not None and schema.names.count(column) != 1:
         how_many = "more than one" if column in schema.names else "no"
         raise ValueError(f"{path} has {how_many} column {column!r}; its columns are {schema.names}.")
 

@@ -4,21 +4,20 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Any
 
 
-class Patterns:
+class IgnorePatterns:
     """Lines in the syntax of .gitignore, for the paths that start with `prefix`."""
 
     def __init__(self, lines: Iterable[str], prefix: str = "") -> None:
-        from pathspec import lookup_pattern
+        from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
         self._prefix = prefix
         self._last_first = []
         for line in reversed(list(lines)):
             with suppress(ValueError):  # Git passes over a malformed line too
-                pattern: Any = lookup_pattern("gitignore")(line)
-                if pattern.include is not None:
+                pattern = GitIgnoreBasicPattern(line)
+                if pattern.regex and pattern.include is not None:
                     self._last_first.append((pattern.regex.search, pattern.include, _depth_of(line)))
 
     def verdict(self, path: str) -> bool | None:
@@ -41,28 +40,29 @@ def _depth_of(line: str) -> int | None:
     return None if "**" in line else line.removeprefix("/").count("/") + 1
 
 
-def is_excluded(file: Path, exclude: Patterns | None) -> bool:
+def is_excluded(file: Path, exclude: IgnorePatterns | None) -> bool:
     """Whether --exclude matches a file's path as it is printed, or one of the folders in that path."""
     paths = [file.as_posix(), *map(_as_prefix, file.parents[:-1])]
     return exclude is not None and any(map(exclude.verdict, paths))
 
 
-def files_under(folder: Path, exclude: Patterns | None, use_gitignore: bool) -> Iterator[Path]:
+def files_under(folder: Path, exclude: IgnorePatterns | None, use_gitignore: bool) -> Iterator[Path]:
     """A folder's files at any depth, in order of name.
 
     `exclude` is tried on each path as it is printed, and on its part below `folder`.
     """
     top = _as_prefix(folder.resolve())
 
-    def walk(shown: Path, prefix: str, ignores: Sequence[Patterns]) -> Iterator[Path]:
+    def walk(shown: Path, prefix: str, ignores: Sequence[IgnorePatterns]) -> Iterator[Path]:
         if use_gitignore:
             ignores = [*ignores, *_read(shown / ".gitignore", prefix)]
         with os.scandir(shown) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
-            # A link to a folder could lead in a circle, and a pipe or socket would never end.
+            # A link to a folder could lead in a circle, and a pipe or socket would never end. A broken
+            # link is kept, so that the missing data is reported.
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or not (is_folder or entry.is_file()):
+            if entry.name.startswith(".") or not (is_folder or entry.is_file() or not os.path.exists(entry)):
                 continue
             path, ending = shown / entry.name, "/" * is_folder
             whole = prefix + entry.name + ending
@@ -78,12 +78,12 @@ def files_under(folder: Path, exclude: Patterns | None, use_gitignore: bool) -> 
     return walk(folder, top, [] if _is_ignored(top, above) else above)
 
 
-def _is_ignored(path: str, ignores: Sequence[Patterns]) -> bool:
+def _is_ignored(path: str, ignores: Sequence[IgnorePatterns]) -> bool:
     verdicts = (patterns.verdict(path) for patterns in reversed(ignores))
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _ignores_above(folder: Path) -> list[Patterns]:
+def _ignores_above(folder: Path) -> list[IgnorePatterns]:
     """The rules that a folder inherits from the repository that it is in, outermost first."""
     root = next((path for path in (folder, *folder.parents) if os.path.exists(path / ".git")), None)
     if root is None:
@@ -95,10 +95,10 @@ def _ignores_above(folder: Path) -> list[Patterns]:
     return ignores
 
 
-def _read(file: Path, prefix: str) -> list[Patterns]:
+def _read(file: Path, prefix: str) -> list[IgnorePatterns]:
     if not file.is_file():
         return []
-    return [Patterns(file.read_text("utf-8-sig", "surrogateescape").split("\n"), prefix)]
+    return [IgnorePatterns(file.read_text("utf-8-sig", "surrogateescape").split("\n"), prefix)]
 
 
 def _as_prefix(folder: PurePath) -> str:
