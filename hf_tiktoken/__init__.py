@@ -29,6 +29,7 @@ _HOMES = {
     "encoding_for_model": "tools.encodings",
     "encoding_name_for_model": "tools.encodings",
     "list_encoding_names": "tools.encodings",
+    "patch_tiktoken": "tools.encodings",
 }
 __all__ = sorted([*_HOMES, "corpus", "ner"])
 
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from hf_tiktoken.tools.encodings import encoding_name_for_model as encoding_name_for_model
     from hf_tiktoken.tools.encodings import get_encoding as get_encoding
     from hf_tiktoken.tools.encodings import list_encoding_names as list_encoding_names
+    from hf_tiktoken.tools.encodings import patch_tiktoken as patch_tiktoken
     from hf_tiktoken.tools.splitting import split_text as split_text
     from hf_tiktoken.tools.splitting import truncate_text as truncate_text
     from hf_tiktoken.tools.view import show as show

@@ -1,10 +1,15 @@
-"""`Encoding`: tiktoken's class, with shorter paths for the calls that programs make most."""
+"""`Encoding`: tiktoken's class on our engine.
+
+`tiktoken.Encoding` checks its arguments in Python and leaves the work to a Rust object, `_core_bpe`. Our
+subclass puts an `EngineCore` in that place, so its defaults and errors are tiktoken's own. It overrides only
+the calls that programs make most, to shorten their path.
+"""
 
 import contextlib
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
-from typing import Any, Literal, SupportsIndex, cast
+from typing import Literal, SupportsIndex, cast
 
 import numpy as np
 import tiktoken
@@ -15,7 +20,6 @@ from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.engine.encoder import NO_SPECIAL_TOKENS
 from hf_tiktoken.engine.lists import as_lists
-from hf_tiktoken.tools.encodings.engine_core import EngineCore
 from hf_tiktoken.vocab import FAMILIES
 from hf_tiktoken.vocab.ranked import without_gap_padding
 from hf_tiktoken.vocab.sources import resolve_encoding
@@ -25,10 +29,12 @@ AllowedSpecial = Literal["all"] | Set[str]
 DisallowedSpecial = Literal["all"] | Collection[str]
 
 BUILT_IN_NAMES = ("gpt2", "r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony")
-# tiktoken has two names for this id, and a Spec has one for each.
+# tiktoken gives this id two names. The engine knows only the other, so text with this one goes to tiktoken.
 _SECOND_NAMES = {"o200k_harmony": {"<|reserved_200018|>": 200018}}
 _CHARACTERS_FOR_THREADS = 2**22
 """A smaller batch is done on one thread before a second thread has set up its cache."""
+_IDS_AT_ONCE = 4096
+"""So many ids, and their bytes, fit the buffers of the engine's list decoder."""
 
 
 def _decline(argument: object) -> None:
@@ -40,6 +46,58 @@ def _concern_only_special_tokens(allowed: AllowedSpecial, disallowed: Disallowed
     return (disallowed == "all" or not disallowed) and (
         isinstance(allowed, (frozenset, set)) or allowed == "all"
     )
+
+
+class EngineCore:
+    """Stands in for tiktoken's Rust object. That is built only for a rare method, or to raise its errors."""
+
+    def __init__(
+        self, encoder: Encoder, special_names: Collection[str], build: Callable[[], CoreBPE]
+    ) -> None:
+        self._encoder = encoder
+        self._names = frozenset(token.content for token in encoder.spec.added_tokens)
+        self._second_names = frozenset(special_names) - self._names
+        self._build = build
+        self._bytes_of = encoder.strict_list_decoder(as_bytes=True)
+
+    @lazy
+    def _rust(self) -> CoreBPE:
+        return self._build()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._rust, name)
+
+    def encode_ordinary(self, text: str) -> list[int]:
+        return self._encoder.ids_of(text, NO_SPECIAL_TOKENS)
+
+    def encode(self, text: str, allowed: Set[str]) -> list[int]:
+        if self._needs_rust(text, allowed):
+            return self._rust.encode(text, allowed)
+        return self._encoder.ids_of(text, self._names.intersection(allowed))
+
+    def encode_to_tiktoken_buffer(self, text: str, allowed: Set[str]) -> NDArray[np.int32]:
+        if self._needs_rust(text, allowed):
+            return self._rust.encode_to_tiktoken_buffer(text, allowed)
+        return self._encoder.encode([text], self._names.intersection(allowed)).ids
+
+    def _needs_rust(self, text: str, allowed: Set[str]) -> bool:
+        if not isinstance(text, str) or not isinstance(allowed, set | frozenset):
+            return True
+        return any(name in allowed and name in text for name in self._second_names)
+
+    def decode_bytes(self, tokens: Sequence[int]) -> bytes:
+        content = self._bytes_of(tokens)
+        if content is None:
+            ids = tokens.tolist() if isinstance(tokens, np.ndarray) else tokens
+            if isinstance(ids, list | tuple):
+                starts = range(0, len(ids), _IDS_AT_ONCE)
+                parts = [self._bytes_of(list(ids[start : start + _IDS_AT_ONCE])) for start in starts]
+                content = None if None in parts else b"".join(parts)
+        return self._rust.decode_bytes(tokens) if content is None else content
+
+    def decode_single_token_bytes(self, token: int) -> bytes:
+        id_ = token.item() if isinstance(token, np.integer) else token
+        return self._bytes_of([id_]) or self._rust.decode_single_token_bytes(token)
 
 
 class Encoding(tiktoken.Encoding):
@@ -87,6 +145,17 @@ class Encoding(tiktoken.Encoding):
             special_tokens=special_tokens,
             explicit_n_vocab=explicit_n_vocab,
         )
+        self._try_engine()
+
+    @classmethod
+    def _like(cls, original: tiktoken.Encoding) -> "Encoding":
+        """Skips `__init__`, to share the Rust object that `original` has built already."""
+        self = cls.__new__(cls)
+        vars(self).update(vars(original))
+        self._try_engine()
+        return self
+
+    def _try_engine(self) -> None:
         rust = self._core_bpe
         with contextlib.suppress(ValueError):  # such as a pattern under which tiktoken drops text
             self._use_engine(Encoder(without_gap_padding(resolve_encoding(self))), lambda: rust)
@@ -333,7 +402,7 @@ class Encoding(tiktoken.Encoding):
         """
         return [self.decode_bytes(tokens) for tokens in batch]
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if self._model is not None:
             return built_in_encoding, (self.name,)
         return super().__reduce_ex__(protocol)
