@@ -3,8 +3,8 @@
 A whole job is `read`, `encode_spans` (or `encode_words`), training with `compute_metrics`, then `predict` and
 `score`. `decode_spans` reads predictions that you made yourself. Everything takes any fast tokenizer.
 
-To read the code, start at `entities.py`. It checks the spans (`gold.py`), calls the tokenizer
-(`tokenizing.py`), finds each span's tokens (`placing.py`) and writes their labels (`scheme.py`).
+To read the code, start at `entities.py`. It calls the tokenizer (`tokenizing.py`), checks the spans and
+finds their tokens (`placing.py`) and writes their labels (`scheme.py`). `positions.py` defines the terms.
 """
 
 import importlib
@@ -39,7 +39,7 @@ __all__ = [
 
 # These need transformers, which takes seconds to import, so they are imported when they are first used.
 _MODULE_OF = {
-    "AlignedBatch": "results",
+    "AlignedBatch": "tokenizing",
     "decode_answers": "answers",
     "decode_spans": "decoding",
     "encode_answers": "answers",
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from hf_tiktoken.ner.decoding import decode_spans
     from hf_tiktoken.ner.entities import encode_spans, encode_words
     from hf_tiktoken.ner.predicting import predict
-    from hf_tiktoken.ner.results import AlignedBatch
+    from hf_tiktoken.ner.tokenizing import AlignedBatch
 else:
 
     def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, SupportsIndex, TypeAlias, cast
 
 from hf_tiktoken._support.spans import Span
 
@@ -14,11 +14,14 @@ SpanRow: TypeAlias = (
 )
 """The spans of one example: tuples, dicts, a dict of lists, or None for no spans."""
 
+QuotedSpan: TypeAlias = tuple[Span, str | None]
+"""A span, and the text that it says it covers, if it says so."""
+
 # spaCy's `start` and `end` count words, so its `start_char` and `end_char` are tried first.
 _START_KEYS = ("start_char", "start", "start_offset")
 _END_KEYS = ("end_char", "end", "end_offset")
 _LABEL_KEYS = ("label_", "label", "labels", "entity_group", "type")
-_QUOTE_KEYS = ("text", "name")
+_QUOTE_KEYS = ("text", "name", "entity", "entity_text", "mention", "surface")
 
 
 class ScoredSpan(NamedTuple):
@@ -56,20 +59,20 @@ class Adjustment(NamedTuple):
     result: Span | None
 
 
-def spans_of(row: Any, owner: str) -> list[Span]:
+def spans_of(row: object, owner: str) -> list[Span]:
     """One example's spans from any shape of `SpanRow`. An error starts with `owner`, such as "Example 3"."""
     return [span for span, _ in quoted_spans_of(row, owner)]
 
 
-def quoted_spans_of(row: Any, owner: str) -> list[tuple[Span, str | None]]:
-    """As `spans_of`, with the text that each span says it covers, if it says so."""
+def quoted_spans_of(row: object, owner: str) -> list[QuotedSpan]:
+    """As `spans_of`, with each span's quote."""
     if row is None:
         return []
     try:
         if isinstance(row, Mapping):  # datasets stores a list of dicts as a dict of lists
             items = [dict(zip(row, values, strict=True)) for values in zip(*row.values(), strict=True)]
             return [found for item in items for found in _read_span(item)]
-        return [found for item in row for found in _read_span(item)]
+        return [found for item in cast("Iterable[object]", row) for found in _read_span(item)]
     except (TypeError, ValueError, LookupError):
         raise ValueError(
             f"{owner} has the spans {row!r:.200}. Give each example a list of (start, end, label), or of "
@@ -77,30 +80,32 @@ def quoted_spans_of(row: Any, owner: str) -> list[tuple[Span, str | None]]:
         ) from None
 
 
-def _read_span(item: Any) -> Iterator[tuple[Span, str | None]]:
+def _read_span(item: object) -> Iterator[QuotedSpan]:
+    """Raises TypeError, ValueError or LookupError for what is no span."""
+    start: object
+    end: object
+    label: object
     quote = None
     if isinstance(item, ScoredSpan):
         start, end, label, _ = item
     elif isinstance(item, Mapping):
         if item.get("answer") in ("reject", "ignore"):  # Prodigy
             return
-        item = item.get("value", item) if isinstance(item.get("value"), Mapping) else item  # Label Studio
-        start, end = item["span"] if "span" in item else (_first(item, _START_KEYS), _first(item, _END_KEYS))
-        label, quote = _first(item, _LABEL_KEYS), _first(item, _QUOTE_KEYS)
-    elif hasattr(item, "start_char"):  # a spaCy Span
+        fields = item["value"] if isinstance(item.get("value"), Mapping) else item  # Label Studio
+        start, end = fields.get("span") or (_first(fields, _START_KEYS), _first(fields, _END_KEYS))
+        label, quote = _first(fields, _LABEL_KEYS), _first(fields, _QUOTE_KEYS)
+    elif hasattr(item, "start_char") and hasattr(item, "end_char") and hasattr(item, "label_"):  # spaCy
         start, end, label = item.start_char, item.end_char, item.label_
     else:
-        start, end, label = item
+        start, end, label = cast("Iterable[object]", item)
     # Label Studio gives each span a list of labels.
-    names = [label] if isinstance(label, str) else list(label)
+    names = [label] if isinstance(label, str) else list(cast("Iterable[str]", label))
     if not names or not all(isinstance(name, str) for name in names):
         raise TypeError("a label is a name")
+    first, stop = operator.index(cast("SupportsIndex", start)), operator.index(cast("SupportsIndex", end))
     for name in names:
-        yield (
-            Span(operator.index(start), operator.index(end), name),
-            quote if isinstance(quote, str) else None,
-        )
+        yield Span(first, stop, name), quote if isinstance(quote, str) else None
 
 
-def _first(item: Mapping[str, Any], keys: Sequence[str]) -> Any:
+def _first(item: Mapping[str, object], keys: Sequence[str]) -> object:
     return next((item[key] for key in keys if item.get(key) is not None), None)

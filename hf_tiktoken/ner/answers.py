@@ -1,7 +1,7 @@
 """Extractive question answering: answer spans to start and end positions, and back."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import TypeAlias, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,20 +9,20 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_tiktoken._support.spans import Span
 from hf_tiktoken._support.tokens import lengths_of
-from hf_tiktoken.ner.axis import axis_of
-from hf_tiktoken.ner.gold import check_count, from_spans
-from hf_tiktoken.ner.placing import Placement, Policy, check_policy, covered
-from hf_tiktoken.ner.results import AlignedBatch
-from hf_tiktoken.ner.tokenizing import Call, CallOptions
+from hf_tiktoken.ner.placing import Placement, Policy, check_count, check_policy, covered, from_spans
+from hf_tiktoken.ner.positions import axis_of
+from hf_tiktoken.ner.tokenizing import AlignedBatch, CallOptions, TokenizerCall
 
 _ANSWER = "answer"
+Answer: TypeAlias = Sequence[int] | Mapping[str, object] | None
+"""`(start, end)`, SQuAD's dict, or None for no answer."""
 
 
 def encode_answers(
     tokenizer: PreTrainedTokenizerFast,
     questions: Iterable[str],
     contexts: Iterable[str],
-    answers: Collection[Sequence[int] | Mapping[str, object] | None] | None = None,
+    answers: Collection[Answer] | None = None,
     *,
     misaligned: Policy = "raise",
     **call_options: Unpack[CallOptions],
@@ -56,25 +56,25 @@ def encode_answers(
         ([3], [4])
     """
     axis = axis_of(contexts, "contexts", words=False)
-    asked = axis_of(questions, "questions", words=False).examples
+    asked = axis_of(questions, "questions", words=False).texts
     check_count(asked, "questions", axis)
     check_policy(misaligned)
-    options: dict[str, Any] = dict(call_options)
+    options = call_options
     if options.get("max_length") or options.get("truncation"):
         if options.get("truncation", True) not in (True, "only_second"):
             raise ValueError('Only contexts can be cut: leave truncation out, or pass "only_second".')
         options = {"return_overflowing_tokens": True, **options, "truncation": "only_second"}
-    call = Call(tokenizer, axis, options, asked)
+    call = TokenizerCall(tokenizer, axis, options, asked)
     if answers is None:
         return call.batch
 
     check_count(answers, "answers", axis)
-    spans = [_spans_of(answer, axis.examples[example], example) for example, answer in enumerate(answers)]
+    spans = [_spans_of(answer, axis.texts[example], example) for example, answer in enumerate(answers)]
     gold = from_spans(spans, axis, {_ANSWER: 0})
     token_map = call.batch.token_map
     placement = Placement(gold, axis, token_map.starts, token_map.ends)
 
-    # An example with no answer gets the index after the last answer, where an entry is appended for it.
+    # Examples with no answer share one extra answer, appended below, which no row holds.
     answer_of = np.full(len(axis.examples), len(gold.starts))
     answer_of[gold.examples] = np.arange(len(gold.starts))
     row_answers = answer_of[token_map.row_examples]
@@ -94,7 +94,9 @@ def encode_answers(
     return call.batch
 
 
-def _places_outside_context(call: Call, context_starts: np.ndarray, needed: np.ndarray) -> np.ndarray:
+def _places_outside_context(
+    call: TokenizerCall, context_starts: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
     """For each row, the place that means "no answer here". It must not be one that could be an answer."""
     token_map, lengths = call.batch.token_map, call.unpadded_lengths()
     left_padded = (call.options.get("padding_side") or call.tokenizer.padding_side) == "left"
@@ -161,16 +163,17 @@ def decode_answers(
     return found
 
 
-def _spans_of(answer: Any, context: str, example: int) -> list[tuple[int, int, str]]:
+def _spans_of(answer: Answer, context: str, example: int) -> list[tuple[int, int, str]]:
     if answer is None:
         return []
     try:
-        if type(answer) in (tuple, list) or not isinstance(answer, Mapping):  # the first test is quicker
+        if isinstance(answer, tuple | list) or not isinstance(answer, Mapping):  # the first test is quicker
             start, end = answer
             return [(start, end, _ANSWER)]
-        if not len(answer["text"]):
+        quotes = cast("Sequence[str]", answer["text"])
+        if not len(quotes):
             return []
-        start, text = answer["answer_start"][0], answer["text"][0]
+        start, text = cast("Sequence[int]", answer["answer_start"])[0], quotes[0]
         found = context[start : start + len(text)]
     except (TypeError, ValueError, LookupError):
         raise ValueError(

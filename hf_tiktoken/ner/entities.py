@@ -8,13 +8,11 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_tiktoken.engine.lists import as_lists
 from hf_tiktoken.ner.annotations import SpanRow
-from hf_tiktoken.ner.axis import axis_of, concatenated_ranges
-from hf_tiktoken.ner.gold import Gold, check_count, from_spans, from_tags
 from hf_tiktoken.ner.one_example import labels_from_spans, labels_from_tags
-from hf_tiktoken.ner.placing import Placement, Policy, check_policy
-from hf_tiktoken.ner.results import AlignedBatch
+from hf_tiktoken.ner.placing import Gold, Placement, Policy, check_count, check_policy, from_spans, from_tags
+from hf_tiktoken.ner.positions import axis_of, concatenated_ranges
 from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme, scheme_of
-from hf_tiktoken.ner.tokenizing import Call, CallOptions
+from hf_tiktoken.ner.tokenizing import AlignedBatch, CallOptions, TokenizerCall
 
 
 def encode_spans(
@@ -56,7 +54,7 @@ def encode_spans(
     """
     axis = axis_of(texts, "texts", words=False)
     if spans is None:
-        return Call(tokenizer, axis, call_options).batch
+        return TokenizerCall(tokenizer, axis, call_options).batch
     scheme = scheme_of(labels)
     check_policy(misaligned)
     check_count(spans, "spans", axis)
@@ -69,7 +67,7 @@ def encode_spans(
                 f'The label {plain!r} is neither "O" nor like "B-LOC", so it cannot mark where a span '
                 "begins. Pass label_names(types), or use encode_words for a plain tag on each word."
             )
-    call = Call(tokenizer, axis, call_options)
+    call = TokenizerCall(tokenizer, axis, call_options)
     if (row := labels_from_spans(call, spans, scheme)) is not None:
         call.add("labels", [row])
         return call.batch
@@ -116,11 +114,11 @@ def encode_words(
     """
     axis = axis_of(words, "words", words=True)
     if tags is None:
-        return Call(tokenizer, axis, call_options).batch
+        return TokenizerCall(tokenizer, axis, call_options).batch
     scheme = scheme_of(labels)
     check_policy(misaligned)
     check_count(tags, "tags", axis)
-    call = Call(tokenizer, axis, call_options)
+    call = TokenizerCall(tokenizer, axis, call_options)
     if (row := labels_from_tags(call, tags, scheme, label_all_tokens)) is not None:
         call.add("labels", [row])
         return call.batch
@@ -129,7 +127,7 @@ def encode_words(
 
 
 def _label(
-    call: Call, chosen: np.ndarray | slice, gold: Gold, scheme: Scheme, policy: Policy
+    call: TokenizerCall, chosen: np.ndarray | slice, gold: Gold, scheme: Scheme, policy: Policy
 ) -> AlignedBatch:
     """Adds the "labels" column, in which only the `chosen` tokens have a label."""
     batch, token_map = call.batch, call.batch.token_map

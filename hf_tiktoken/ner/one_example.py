@@ -5,21 +5,24 @@ general code in `entities.py` takes over. All policies and error messages are th
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import cast
 
+from hf_tiktoken._support.spans import Span
+from hf_tiktoken.ner.annotations import SpanRow
 from hf_tiktoken.ner.characters import PUNCTUATION, kind_of, without_joined_punctuation, without_space
 from hf_tiktoken.ner.scheme import IGNORED, Scheme
-from hf_tiktoken.ner.tokenizing import Call
+from hf_tiktoken.ner.tokenizing import TokenizerCall
 
 _START, _END = itemgetter(0), itemgetter(1)
 
 
-def labels_from_spans(call: Call, rows: Any, scheme: Scheme) -> list[int] | None:
+def labels_from_spans(call: TokenizerCall, rows: Collection[SpanRow], scheme: Scheme) -> list[int] | None:
     """The labels of the call's only text, from its `(start, end, type)` spans in order."""
-    if not _is_one_whole_row(call):
+    if scheme.is_plain or not _is_one_whole_row(call):
         return None
-    [text], [spans] = call.axis.examples, rows
+    [text], [spans] = call.axis.texts, rows
     if type(spans) not in (list, tuple):
         return None
     if call.options.get("padding") or call.tokenizer.num_special_tokens_to_add():
@@ -30,10 +33,11 @@ def labels_from_spans(call: Call, rows: Any, scheme: Scheme) -> list[int] | None
         return labels
     offsets = call.batch[0].offsets
     try:
+        # The text's own tokens are `lowest:limit`. Around them lie BOS, EOS and padding.
         stop = labels.index(scheme.outside)
         limit = stop + labels.count(scheme.outside)
         lowest = stop
-        for start, end, entity_type in spans:
+        for start, end, entity_type in cast("Sequence[Span]", spans):  # other shapes raise
             first = bisect_right(offsets, start, lowest, limit, key=_END)
             if type(start) is not int or type(end) is not int or not (stop <= first < limit and start < end):
                 return None
@@ -51,7 +55,9 @@ def labels_from_spans(call: Call, rows: Any, scheme: Scheme) -> list[int] | None
     return labels
 
 
-def labels_from_tags(call: Call, rows: Any, scheme: Scheme, label_all_tokens: bool) -> list[int] | None:
+def labels_from_tags(
+    call: TokenizerCall, rows: Sequence[Sequence[str | int]], scheme: Scheme, label_all_tokens: bool
+) -> list[int] | None:
     """The labels of the call's only list of words, if the tags are well-formed BIO or plain."""
     if scheme.marks_ends or not _is_one_whole_row(call):
         return None
@@ -74,7 +80,7 @@ def labels_from_tags(call: Call, rows: Any, scheme: Scheme, label_all_tokens: bo
     return labels if n_words == len(words) == len(tags) and -1 not in labels else None
 
 
-def _is_one_whole_row(call: Call) -> bool:
+def _is_one_whole_row(call: TokenizerCall) -> bool:
     """Whether the call gave just one row, from which nothing was cut."""
     rows = call.batch["input_ids"]
     return len(rows) == 1 and len(rows[0]) < call.length_limit()

@@ -1,23 +1,22 @@
-"""Runs a token classification model over raw texts."""
+"""Runs a token classification model over raw texts, and chooses each word's label from its probabilities."""
 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from hf_tiktoken._support.extras import require
+from hf_tiktoken._support.spans import Span
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken._support.tokens import lengths_of
 from hf_tiktoken.ner.annotations import ScoredSpan
-from hf_tiktoken.ner.axis import Axis, axis_of
-from hf_tiktoken.ner.choosing import choose_labels
 from hf_tiktoken.ner.decoding import Unit, Units, check_unit
-from hf_tiktoken.ner.results import AlignedBatch
-from hf_tiktoken.ner.scheme import Labels, Scheme, scheme_of
-from hf_tiktoken.ner.tokenizing import Call
+from hf_tiktoken.ner.positions import Axis, axis_of
+from hf_tiktoken.ner.scheme import CLOSES, OPENS, Labels, Scheme, scheme_of
+from hf_tiktoken.ner.tokenizing import AlignedBatch, CallOptions, TokenizerCall
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerFast
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 LONGEST_DEFAULT_WINDOW = 512
 # A processor is fastest on batches that fit its cache; an accelerator needs larger ones to stay busy.
 TOKENS_IN_CPU_BATCH, TOKENS_IN_ACCELERATOR_BATCH = 1024, 16384
-# A batch ends early once its padding reaches this share of those sizes, which costs as much as one more run.
+# Starting a run of the model costs about this share of a full batch, so no batch holds more padding.
 PADDING_SHARE = 1 / 32
 SECONDS_BEFORE_PROGRESS = 2
 
@@ -83,7 +82,7 @@ def predict(
     check_unit(by)
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"batch_size must be 1 or more, not {batch_size}.")
-    examples = axis_of(texts, "texts", words=False).examples
+    examples = axis_of(texts, "texts", words=False).texts
     scheme = _scheme_of_model(model, labels)
     windows = _window_options(model, tokenizer, max_length, stride)
     found: list[list[ScoredSpan]] = []
@@ -97,7 +96,7 @@ def predict(
     )
     with bar, _without_dropout(model):
         for part in in_batches(examples):
-            batch = Call(tokenizer, Axis(part, words=False), windows).batch
+            batch = TokenizerCall(tokenizer, Axis(part, words=False), windows).batch
             token_map = batch.token_map
             probabilities = np.zeros((token_map.row_starts[-1], len(scheme.names)), np.float32)
             n_characters, n_cells, n_reported = sum(map(len, part)), 0, 0
@@ -111,20 +110,29 @@ def predict(
                 bar.update((done := n_characters * n_cells // len(probabilities)) - n_reported)
                 n_reported = done
             units = Units(token_map, by)
-            ids, scores = choose_labels(
+            ids, scores = _choose_labels(
                 probabilities[token_map.best_cells], units.bounds, units.example_starts, scheme
             )
-            found += units.entities(ids, scheme, scores)
+            found += _with_scores(*units.entities(ids, scheme), scores)
     return found
 
 
-def _scheme_of_model(model: Any, labels: Labels | None) -> Scheme:
+def _with_scores(
+    rows: list[list[Span]], firsts: np.ndarray, stops: np.ndarray, scores: np.ndarray
+) -> list[list[ScoredSpan]]:
+    """Gives the `i`th span of all the rows the mean of `scores[firsts[i]:stops[i]]`."""
+    sums = np.append(0.0, np.cumsum(scores, dtype=np.float64))
+    means = iter(np.minimum((sums[stops] - sums[firsts]) / (stops - firsts), 1).tolist())
+    return [[ScoredSpan(*span, next(means)) for span in row] for row in rows]
+
+
+def _scheme_of_model(model: "PreTrainedModel", labels: Labels | None) -> Scheme:
     if not hasattr(model, "config"):
         raise TypeError(
             f"model is {type(model).__name__}. Pass a model, such as "
             "AutoModelForTokenClassification.from_pretrained(name), then its tokenizer, then the texts."
         )
-    scheme = scheme_of(model.config.id2label if labels is None else labels)
+    scheme = scheme_of(cast("Labels", model.config.id2label) if labels is None else labels)
     if labels is None and all(re.fullmatch(r"LABEL_\d+", name) for name in scheme.names):
         raise ValueError(
             'The labels of this model have no names. Pass labels=["O", "B-LOC", ...], or make the model with '
@@ -133,7 +141,9 @@ def _scheme_of_model(model: Any, labels: Labels | None) -> Scheme:
     return scheme
 
 
-def _window_options(model: Any, tokenizer: Any, max_length: int | None, stride: int | None) -> dict[str, Any]:
+def _window_options(
+    model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerFast", max_length: int | None, stride: int | None
+) -> CallOptions:
     positions = getattr(model.config, "max_position_embeddings", None) or -1
     # RoBERTa and its kin number their positions from after the id of padding.
     table = getattr(
@@ -156,7 +166,7 @@ def _window_options(model: Any, tokenizer: Any, max_length: int | None, stride: 
 
 
 @contextmanager
-def _without_dropout(model: Any) -> Iterator[None]:
+def _without_dropout(model: "PreTrainedModel") -> Iterator[None]:
     """Evaluation mode for a while, so that a call in the middle of training leaves the model as it was."""
     training = [module for module in model.modules() if module.training]
     model.eval()
@@ -167,7 +177,9 @@ def _without_dropout(model: Any) -> Iterator[None]:
             module.training = True
 
 
-def _run(model: Any, batch: AlignedBatch, batch_size: int | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _run(
+    model: "PreTrainedModel", batch: AlignedBatch, batch_size: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each run of the model, the cells that it covered and the probabilities of the labels in them."""
     import torch
 
@@ -201,3 +213,65 @@ def _run(model: Any, batch: AlignedBatch, batch_size: int | None) -> Iterator[tu
                 )
             values = logits.float().softmax(-1).cpu().numpy()
         yield (row_starts[rows, None] + np.arange(width))[mask], values[mask]
+
+
+# What an ill-formed step, such as O then I-LOC, costs in log probability. It is not ruled out, because
+# models that were trained on IOB1 tags open their entities that way.
+ILL_FORMED_COST = 2.0
+
+
+def _choose_labels(
+    probabilities: np.ndarray, bounds: np.ndarray, example_starts: np.ndarray, scheme: Scheme
+) -> tuple[np.ndarray, np.ndarray]:
+    """A label id for each word, and the probability of that label's entity type.
+
+    `probabilities` has a row for each token. Word `i` has the tokens `bounds[i]:bounds[i + 1]`, and
+    example `j` the words `example_starts[j]:example_starts[j + 1]`.
+    """
+    firsts, types = bounds[:-1], scheme.label_types[:-1]
+    if not len(firsts):
+        return firsts, np.zeros(0)
+    of_types = probabilities @ (types[:, None] == types).astype(np.float32)
+    # Many models are trained on first tokens alone, so the first outweighs the others in choosing the type.
+    # It alone says whether the word opens an entity, since the later tokens of any word only continue one.
+    mean = np.add.reduceat(of_types, firsts) / lengths_of(bounds)[:, None].astype(np.float32)
+    of_word_types = (of_types[firsts] + mean) / 2
+    tiny = np.finfo(np.float32).tiny
+    gains = np.log(probabilities[firsts] / (of_types[firsts] + tiny) * of_word_types + tiny)
+
+    ids, costs = gains.argmax(axis=1), _step_costs(scheme)
+    for example in _ill_formed(ids, example_starts, costs).tolist():
+        words = slice(example_starts[example], example_starts[example + 1])
+        ids[words] = _best_path(gains[words], costs)
+    return ids, of_word_types[np.arange(len(ids)), ids]
+
+
+def _step_costs(scheme: Scheme) -> np.ndarray:
+    """`costs[a, b]` is the cost of label `b` after label `a`. The last index stands for a text's edge."""
+    types, roles = scheme.label_types, scheme.label_roles
+    is_open = (types >= 0) & (roles & CLOSES == 0)
+    # A type that has no B label can only be opened by its I label.
+    continues = np.isin(types, types[roles & OPENS != 0]) & (roles & OPENS == 0)
+    joins = is_open[:, None] & continues & (types[:, None] == types)
+    return ILL_FORMED_COST * (~joins & (continues | (is_open[:, None] & scheme.marks_ends)))
+
+
+def _ill_formed(ids: np.ndarray, example_starts: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The examples that have a step with a cost. In the others, the likeliest labels are the best path."""
+    path = np.insert(ids, example_starts, -1)
+    edges = example_starts + np.arange(len(example_starts))
+    return np.unique(np.searchsorted(edges, np.flatnonzero(costs[path[:-1], path[1:]]), "right") - 1)
+
+
+def _best_path(gains: np.ndarray, costs: np.ndarray) -> list[int]:
+    """Viterbi's algorithm: the labels with the highest sum of gains, less the costs of their steps."""
+    totals, inner_costs = gains[0] - costs[-1, :-1], costs[:-1, :-1]
+    came_from = []
+    for gain in gains[1:]:
+        candidates = totals[:, None] - inner_costs
+        came_from.append(candidates.argmax(axis=0))
+        totals = candidates.max(axis=0) + gain
+    path = [int((totals - costs[:-1, -1]).argmax())]
+    for sources in reversed(came_from):
+        path.append(int(sources[path[-1]]))
+    return path[::-1]

@@ -4,11 +4,11 @@ import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import chain
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, cast
 
 import numpy as np
 
-from hf_tiktoken.ner.axis import concatenated_ranges
+from hf_tiktoken.ner.positions import concatenated_ranges
 
 IGNORED = -100
 """The label that PyTorch's cross-entropy skips."""
@@ -83,7 +83,7 @@ class Scheme:
         self.outside = names.index("O") if "O" in names else IGNORED
         self.ids_by_tag = {key: index for index, name in enumerate(names) for key in (name, index)}
         self.type_ids: dict[str, int] = {}
-        # The extra entry at the end stands for a token that has no label.
+        # By label id. Both have one more entry, so that the id -1 stands for a token with no label.
         self.label_types = np.full(len(names) + 1, -1)
         self.label_roles = np.zeros(len(names) + 1, np.int64)
         for index, name in enumerate(names):
@@ -92,6 +92,7 @@ class Scheme:
                 self.label_types[index] = self.type_ids.setdefault(entity_type, len(self.type_ids))
         self.types = list(self.type_ids)
         self.marks_ends = bool((self.label_roles & CLOSES).any())
+        # The label id for each type and role, or -1 where the list has no such label.
         self._ids = np.full((len(self.types), 4), -1)
         tagged = np.flatnonzero(self.label_types >= 0)
         roles = slice(None) if self.is_plain else self.label_roles[tagged]
@@ -99,7 +100,7 @@ class Scheme:
         if not self.marks_ends:
             self._ids[:, CLOSES:] = self._ids[:, :CLOSES]
         self.ids_by_role: dict[str, list[int]] = dict(zip(self.types, self._ids.tolist(), strict=True))
-        # For `one_example.py`: the label that continues each label's entity, and the labels that need one.
+        # For `one_example.py`: the I label of each label's type, and the set of all I labels.
         inner = np.append(self._ids[:, 0], self.outside)
         self.following_ids: list[int] = inner[self.label_types[:-1]].tolist()
         self.inner_ids = frozenset() if self.is_plain else frozenset(self._ids[:, 0].tolist())
@@ -150,7 +151,7 @@ class Scheme:
         As in conlleval, an I or L with no entity before it opens one. With `strict`, as in seqeval's strict
         mode, an entity counts only if its first label opens it and, in BILOU, its last label closes it.
         """
-        ids = np.maximum(ids, -1)  # IGNORED reads as the extra entry
+        ids = np.maximum(ids, -1)  # IGNORED reads as no label
         types, roles = self.label_types[ids], self.label_roles[ids]
         breaks = np.ones(len(ids) + 1, bool)
         breaks[1:-1] = (types[1:] != types[:-1]) | ((roles[1:] & OPENS) | (roles[:-1] & CLOSES) != 0)
@@ -164,22 +165,23 @@ class Scheme:
 
 
 @functools.lru_cache(maxsize=16)
-def _scheme_of_names(names: tuple[Any, ...]) -> Scheme:
+def _scheme_of_names(names: tuple[object, ...]) -> Scheme:
     return Scheme(tuple(map(str, names)))
 
 
-def scheme_of(labels: Any) -> Scheme:
+def scheme_of(labels: Labels | None) -> Scheme:
     """The scheme of any shape of `Labels`."""
     if type(labels) is list:
         return _scheme_of_names(tuple(labels))
     if labels is None:
         raise TypeError('Pass labels, such as ["O", "B-LOC", "I-LOC"]; label_names(types) makes the list.')
     if hasattr(labels, "int2str"):  # a ClassLabel of datasets
-        labels = labels.names
+        labels = cast("_ClassLabel", labels).names
     if isinstance(labels, Set | str) or (
         isinstance(labels, Mapping) and set(labels) != set(range(len(labels)))
     ):
         raise ValueError(
             "labels must be a list of names, or map the ids 0, 1, ... to names as id2label does."
         )
-    return _scheme_of_names(tuple(labels[index] for index in range(len(labels))))
+    names = cast("Mapping[int, str]", labels)
+    return _scheme_of_names(tuple(names[index] for index in range(len(names))))

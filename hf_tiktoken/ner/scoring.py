@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.ner.annotations import SpanRow, spans_of
-from hf_tiktoken.ner.axis import lengths_of_rows
+from hf_tiktoken.ner.positions import lengths_of_rows
 from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme, are_plain, scheme_of
 
 _Entity = tuple[int, int, int, str]
@@ -71,13 +72,15 @@ def score(
         >>> score([[(3, 7, "LOC")], []], [[(3, 7, "LOC")], [(0, 2, "PER")]])
         Scores(precision=0.5, recall=1.0, f1=0.6666666666666666, support=1)
     """
-    gold: list[Any] = list(gold_spans)
-    predicted: list[Any] = list(predicted_spans)
+    gold, predicted = list(gold_spans), list(predicted_spans)
     if len(gold) != len(predicted):
         raise ValueError(f"gold_spans has {len(gold)} examples, but predicted_spans has {len(predicted)}.")
     if not any(map(_holds_tags, chain(gold, predicted))):
         return _compare(_from_spans(gold), _from_spans(predicted))
+    return _compare_tags(cast("list[Sequence[str]]", gold), cast("list[Sequence[str]]", predicted))
 
+
+def _compare_tags(gold: list[Sequence[str]], predicted: list[Sequence[str]]) -> Scores:
     for example, rows in enumerate(zip(gold, predicted, strict=True)):
         if any(len(row) != len(rows[0]) or (len(row) and not _holds_tags(row)) for row in rows):
             raise ValueError(f"Example {example} needs spans on both sides, or the same number of tags.")
@@ -86,7 +89,7 @@ def score(
     return _compare_ids(scheme, scheme.ids_of(gold), scheme.ids_of(predicted), lengths_of_rows(gold))
 
 
-def compute_metrics(labels: Labels) -> Callable[[Any], dict[str, float]]:
+def compute_metrics(labels: Labels) -> Callable[[Sequence[ArrayLike]], dict[str, float]]:
     """Make the function that `Trainer(compute_metrics=...)` takes.
 
     It scores entities strictly, over the tokens whose label is not -100.
@@ -107,10 +110,10 @@ def compute_metrics(labels: Labels) -> Callable[[Any], dict[str, float]]:
     """
     scheme = scheme_of(labels)
 
-    def metrics(evaluation: Any) -> dict[str, float]:
-        predictions, label_ids = evaluation[0], np.asarray(evaluation[1])
+    def metrics(evaluation: Sequence[ArrayLike]) -> dict[str, float]:
+        outputs, label_ids = evaluation[0], np.asarray(evaluation[1])
         # A model that also returns hidden states gives a tuple, with the logits first.
-        predictions = np.asarray(predictions[0] if isinstance(predictions, tuple) else predictions)
+        predictions = np.asarray(outputs[0] if isinstance(outputs, tuple) else outputs)
         if predictions.ndim > label_ids.ndim:
             predictions = predictions.argmax(-1)
         labelled = label_ids != IGNORED
@@ -124,11 +127,11 @@ def compute_metrics(labels: Labels) -> Callable[[Any], dict[str, float]]:
     return metrics
 
 
-def _holds_tags(row: Any) -> bool:
+def _holds_tags(row: object) -> bool:
     return isinstance(row, list | tuple | np.ndarray) and len(row) > 0 and isinstance(row[0], str)
 
 
-def _from_spans(rows: Sequence[Any]) -> set[_Entity]:
+def _from_spans(rows: Sequence[object]) -> set[_Entity]:
     return {(index, *span) for index, row in enumerate(rows) for span in spans_of(row, f"Example {index}")}
 
 

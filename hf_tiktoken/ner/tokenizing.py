@@ -1,19 +1,66 @@
-"""Calls the tokenizer, and finds out what truncation cut off."""
+"""Calls the tokenizer, finds out what truncation cut off, and makes the batch that is returned."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import importlib.metadata
+from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 import numpy as np
-import tokenizers
-from transformers import PreTrainedTokenizerFast
+from numpy.typing import ArrayLike
+from transformers import BatchEncoding, PreTrainedTokenizerFast
 
+from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import starts_of
-from hf_tiktoken.ner.axis import Axis, lengths_of_rows
-from hf_tiktoken.ner.results import AlignedBatch
-from hf_tiktoken.ner.spacing import as_running_text, with_separators
+from hf_tiktoken.ner.annotations import Adjustment
+from hf_tiktoken.ner.characters import as_running_text, with_separators
+from hf_tiktoken.ner.positions import Axis, TokenMap, lengths_of_rows
 from hf_tiktoken.transformers.batch import cells, split_rows
 from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
+
+
+class AlignedBatch(BatchEncoding):
+    """A `BatchEncoding` that remembers its input, so that predictions for it can be decoded.
+
+    Attributes:
+        adjusted: Every span that had to be changed or left out, in the order of the examples.
+
+    Example:
+        >>> from hf_tiktoken import load, ner
+        >>> batch = ner.encode_spans(load("gpt2"), ["in Rome"], [[(3, 7, "LOC")]], ["O", "B-LOC"])
+        >>> batch["labels"], batch.adjusted
+        ([[0, 1]], [])
+    """
+
+    adjusted: list[Adjustment]
+    _origin: tuple[ArrayLike | None, Axis, int, int, bool]
+
+    @classmethod
+    def of(
+        cls, batch: BatchEncoding, axis: Axis, sequence: int, stride: int, from_left: bool
+    ) -> "AlignedBatch":
+        """Takes over the contents of `batch`, and keeps the other arguments to make its `TokenMap` later."""
+        # The constructor would copy the columns one by one, which takes as long as tokenizing a sentence.
+        aligned = cls.__new__(cls)
+        aligned.__dict__.update(batch.__dict__)
+        aligned.adjusted = []
+        # Models refuse "overflow_to_sample_mapping", so callers remove it. Decoding needs it still.
+        aligned._origin = batch.data.get("overflow_to_sample_mapping"), axis, sequence, stride, from_left
+        return aligned
+
+    @lazy
+    def token_map(self) -> TokenMap:
+        row_examples, axis, sequence, stride, from_left = self._origin
+        return TokenMap(
+            cells(self), row_examples, axis, sequence=sequence, stride=stride, from_left=from_left
+        )
+
+    # The base class pickles only the data and the encodings.
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        self.__dict__.update(state)
 
 
 class CallOptions(TypedDict, total=False):
@@ -42,21 +89,22 @@ class CallOptions(TypedDict, total=False):
 
 
 _OPTIONS = CallOptions.__optional_keys__
-_TEXT_ALONE = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+# With these options, the result for a bare string is not simply the first row of the result for a list.
 _CHANGING_SHAPES = frozenset(
     ["is_split_into_words", "return_length", "return_overflowing_tokens", "return_tensors"]
 )
+# These decide which tokens a text has. The others only lay them out in rows.
 _CHOOSING_TOKENS = ("split_special_tokens", "allowed_special", "disallowed_special", "word_separator")
 
 
-class Call:
+class TokenizerCall:
     """One tokenizer call on `axis.examples`, each after its question if there are `questions`."""
 
     def __init__(
         self,
         tokenizer: PreTrainedTokenizerFast,
         axis: Axis,
-        options: Mapping[str, Any],
+        options: CallOptions,
         questions: Sequence[str] | None = None,
     ) -> None:
         if not _OPTIONS.issuperset(options):
@@ -87,7 +135,7 @@ class Call:
             )
 
     def _may_lack_windows(self) -> bool:
-        if tokenizers.__version__ != "0.23.2" or isinstance(self.tokenizer, TiktokenTokenizer):
+        if isinstance(self.tokenizer, TiktokenTokenizer) or not _library_drops_windows():
             return False
         return bool((self.unpadded_lengths() >= self.length_limit()).any())
 
@@ -113,11 +161,13 @@ class Call:
         if not len(full):
             return starts, ends
 
-        # Offsets cannot show that a cut fell inside a character or word; only the token beyond it can.
-        whole = Call(
+        # Full rows are tokenized again, uncut: only the next token shows whether a cut split a character.
+        options = {name: value for name, value in self.options.items() if name in _CHOOSING_TOKENS}
+        options |= {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        whole = TokenizerCall(
             self.tokenizer,
             Axis([axis.examples[example] for example in full.tolist()], words=axis.words),
-            {name: self.options[name] for name in _CHOOSING_TOKENS if name in self.options} | _TEXT_ALONE,
+            cast("CallOptions", options),
         ).batch.token_map
         shown = token_map.row_counts[full]
         cut = np.flatnonzero(shown < whole.row_counts)
@@ -128,14 +178,19 @@ class Call:
             ends[full[cut]] = whole.starts[whole.example_starts[cut] + shown[cut]] + shift
         return starts, ends
 
-    def add(self, name: str, values: Any) -> None:
+    def add(self, name: str, values: ArrayLike) -> None:
         """Puts a column in the batch, as the kind of tensor that the caller asked for."""
         self.batch.data[name] = values
         if tensor_type := self.options.get("return_tensors"):
             self.batch.convert_to_tensors(tensor_type)
 
 
-def _refuse(options: Mapping[str, Any]) -> None:
+@functools.cache
+def _library_drops_windows() -> bool:
+    return importlib.metadata.version("tokenizers") == "0.23.2"
+
+
+def _refuse(options: CallOptions) -> None:
     if "text_pair" in options:
         raise ValueError(
             "text_pair is not supported here. For question and context pairs use encode_answers."
@@ -146,15 +201,15 @@ def _refuse(options: Mapping[str, Any]) -> None:
     )
 
 
-def _empty_batch(tokenizer: PreTrainedTokenizerFast, options: Mapping[str, Any]) -> Any:
+def _empty_batch(tokenizer: PreTrainedTokenizerFast, options: CallOptions) -> BatchEncoding:
     """The stock class raises on a batch of no texts, so this takes the names of the columns from one text."""
     batch = tokenizer([""], **{**options, "is_split_into_words": False, "return_tensors": None})
     return type(batch)({name: [] for name in batch}, [], options.get("return_tensors"))
 
 
-def _tokenize_words(tokenizer: PreTrainedTokenizerFast, axis: Axis, options: Mapping[str, Any]) -> Any:
+def _tokenize_words(tokenizer: PreTrainedTokenizerFast, axis: Axis, options: CallOptions) -> BatchEncoding:
     """Tokenizes each word with what stands before it in running text, whichever class the tokenizer has."""
-    sentences, options = axis.examples, {**options, "is_split_into_words": True}
+    sentences, options = axis.examples, options | {"is_split_into_words": True}
     takes_separator = isinstance(tokenizer, TiktokenTokenizer)
     saved = tokenizer.word_separator if takes_separator else tokenizer.init_kwargs.get("word_separator", " ")
     separator, is_chosen = options.get("word_separator", saved), "word_separator" in options or saved != " "
@@ -187,7 +242,7 @@ def _spaces_words_itself(tokenizer: PreTrainedTokenizerFast) -> bool:
     return as_words["input_ids"] == tokenizer(["a b"], add_special_tokens=False)["input_ids"]
 
 
-def _shift_offsets(batch: Any, added: np.ndarray, sentence_starts: np.ndarray) -> None:
+def _shift_offsets(batch: BatchEncoding, added: np.ndarray, sentence_starts: np.ndarray) -> None:
     """Makes offsets count within each word as it was given, without the `added` characters before it."""
     flat, rows = cells(batch), batch["offset_mapping"]
     examples = np.asarray(batch.get("overflow_to_sample_mapping", np.arange(len(rows))))

@@ -98,7 +98,7 @@ def test_offsets_as_an_array_for_a_sentence_with_no_words(stock):
 
 
 def test_windows_that_an_old_tokenizers_would_drop_are_refused(tokenizer, stock, monkeypatch):
-    monkeypatch.setattr("tokenizers.__version__", "0.23.2")
+    monkeypatch.setattr("hf_tiktoken.ner.tokenizing._library_drops_windows", lambda: True)
     windows, long = {"truncation": True, "max_length": 6, "return_overflowing_tokens": True}, ["a " * 9 + "a"]
     with pytest.raises(RuntimeError, match="Upgrade tokenizers"):
         ner.encode_spans(stock("wordpiece"), long, [[]], BIO, **windows)

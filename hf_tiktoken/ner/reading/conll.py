@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from hf_tiktoken.ner.reading.examples import Example, LineError
-from hf_tiktoken.ner.reading.tagged import Sentence, examples_of
+from hf_tiktoken.ner.reading.examples import Example, LineError, Sentence, examples_of
 from hf_tiktoken.ner.scheme import ENTITY_TAG
 
 _WORD_NUMBER = re.compile(r"[0-9]+([-.][0-9]+)?")
@@ -16,7 +15,7 @@ _CONLLU_WIDTH, _CONLLU_MISC = 10, 9
 _ENTITY_IN_MISC = re.compile(rf"(?:^|\|)(?:(?i:ne|ner|name)=)?({ENTITY_TAG.pattern}?|O)(?:\||$)")
 
 
-class _Row(NamedTuple):
+class _Line(NamedTuple):
     line: int
     content: str
     fields: list[str]
@@ -43,7 +42,7 @@ def read_conll(content: str, column: int | str | None) -> list[Example]:
     numbered = width > 2 and all(map(_WORD_NUMBER.fullmatch, first_fields))
     last_fields = {row.fields[-1] for row in sure_rows} | {"O"}
 
-    def is_comment(row: _Row) -> bool:
+    def is_comment(row: _Line) -> bool:
         """Hashtags start with # too, but their lines have the columns of a word."""
         has_tag = row.fields[-1] in last_fields or ENTITY_TAG.fullmatch(row.fields[-1])
         return row.content.startswith("#") and (numbered or len(row.fields) != width or not has_tag)
@@ -65,19 +64,19 @@ def read_conll(content: str, column: int | str | None) -> list[Example]:
     return examples_of([_sentence(comments, rows, tag_of, numbered) for comments, rows in parts])
 
 
-def _blocks(content: str) -> Iterator[list[_Row]]:
-    block: list[_Row] = []
+def _blocks(content: str) -> Iterator[list[_Line]]:
+    block: list[_Line] = []
     # Unlike splitlines, this does not split at characters that can be words, such as U+2028.
     for number, line in enumerate([*content.split("\n"), ""], 1):
         line = line.rstrip(" \t")
         if line.strip() and not line.startswith("-DOCSTART-"):
-            block.append(_Row(number, line, _fields(line)))
+            block.append(_Line(number, line, _fields(line)))
         elif block:
             yield block
             block = []
 
 
-def _has_tags_first(rows: list[_Row]) -> bool:
+def _has_tags_first(rows: list[_Line]) -> bool:
     """Whether each line is a tag and then a word, as in MIT's movie and restaurant sets."""
 
     def holds_tags(column: int) -> bool:
@@ -95,7 +94,7 @@ def _fields(line: str) -> list[str]:
     return [" ", *fields] if len(fields) == 1 and line.startswith(" ") else fields
 
 
-def _tag_reader(rows: list[_Row], column: int | str | None, numbered: bool) -> Callable[[list[str]], str]:
+def _tag_reader(rows: list[_Line], column: int | str | None, numbered: bool) -> Callable[[list[str]], str]:
     """A function from the fields of a line to its tag."""
     width = len(rows[0].fields)
     if column is not None:
@@ -120,7 +119,7 @@ def _tag_reader(rows: list[_Row], column: int | str | None, numbered: bool) -> C
 
 
 def _sentence(
-    comments: list[_Row], rows: list[_Row], tag_of: Callable[[list[str]], str], numbered: bool
+    comments: list[_Line], rows: list[_Line], tag_of: Callable[[list[str]], str], numbered: bool
 ) -> Sentence:
     text = next((found[1] for row in comments if (found := _TEXT_COMMENT.match(row.content))), None)
     if not numbered:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from hf_tiktoken.ner.annotations import quoted_spans_of
-from hf_tiktoken.ner.reading.examples import Example, LineError
+from hf_tiktoken.ner.reading.examples import Example, LineError, Sentence, examples_of
 from hf_tiktoken.ner.reading.offsets import Record, in_characters
-from hf_tiktoken.ner.reading.tagged import Sentence, examples_of
 
 _SPAN_KEYS = ("ents", "spans", "entities", "label", "labels", "annotations")
 _PYTHON_SPAN_KEYS = ("ents", "spans")  # spaCy's and Prodigy's, whose offsets always count Python characters
