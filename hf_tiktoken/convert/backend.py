@@ -1,26 +1,22 @@
 """A `Spec` as a `tokenizers.Tokenizer` that is exact by itself."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
-from hf_tiktoken._support import cache
 from hf_tiktoken.convert import components
-from hf_tiktoken.convert.merges import derive_merges
+from hf_tiktoken.convert.merges import merges_of
 from hf_tiktoken.pattern import dialect
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.vocab.families import GPT2_PATTERN
 from hf_tiktoken.vocab.saved import invalid_file
-from hf_tiktoken.vocab.spec import RankModel, SavedModel, Spec, Step
+from hf_tiktoken.vocab.spec import SavedModel, Spec, Step
 from hf_tiktoken.vocab.spelling import spell, unspell
 from hf_tiktoken.vocab.vocabulary import UNASSIGNED
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-_CACHED_FROM_RANKS = 10_000
-"""The merges of a smaller vocabulary are derived in less time than the disk cache is worth."""
+Backend: TypeAlias = "Tokenizer"
 
 
 def split_steps(spec: Spec) -> tuple[Step, ...]:
@@ -37,7 +33,7 @@ def split_steps(spec: Spec) -> tuple[Step, ...]:
     )
 
 
-def build_backend(spec: Spec) -> "Tokenizer":
+def build_backend(spec: Spec) -> Backend:
     """A new backend that does what `spec` describes, with no truncation or padding.
 
     Raises:
@@ -64,7 +60,8 @@ def build_backend(spec: Spec) -> "Tokenizer":
     vocab = dict(zip(names, range(len(names)), strict=True))
     backend = Tokenizer(BPE(vocab, list(zip(left, right, strict=True)), ignore_merges=True))
     components.install(backend, **steps)
-    # ignore_merges looks each whole piece up, as tiktoken does, but it would find special tokens too.
+    # With ignore_merges the model looks a whole piece up before merging, as tiktoken does. Special tokens are
+    # in the model too, so a piece that spells one would get its id even under split_special_tokens.
     if exposed := _special_token_that_is_a_piece(spec):
         if len(merges) < sum(len(token) > 1 for token in spec.model.ranks):
             raise ValueError(
@@ -78,26 +75,43 @@ def build_backend(spec: Spec) -> "Tokenizer":
     return backend
 
 
-def merges_of(model: RankModel) -> np.ndarray:
-    """As `derive_merges`, through the disk cache."""
-    if len(model.ranks) < _CACHED_FROM_RANKS:
-        return derive_merges(model.ranks)
-    key = f"merges as int32 rows of left, right, merged: {model.digest}"
-    if (content := cache.read(key)) is None:
-        content = derive_merges(model.ranks).astype("<i4").tobytes()
-        cache.write(key, content)
-    return np.frombuffer(content, "<i4").reshape(-1, 3)
+def parse_backend(text: str) -> Backend:
+    """A tokenizer.json exactly as `tokenizers` itself reads it, but with no truncation or padding."""
+    from tokenizers import Tokenizer
+
+    backend = Tokenizer.from_str(text)
+    backend.no_truncation()
+    backend.no_padding()
+    return backend
 
 
-def _from_saved(spec: Spec, model: SavedModel, head: dict[str, Any]) -> "Tokenizer":
+def _from_saved(spec: Spec, model: SavedModel, head: dict[str, Any]) -> Backend:
     from tokenizers import Tokenizer
 
     head = {"added_tokens": [token._asdict() for token in spec.added_tokens], **head, "model": None}
     text = model.text or json.dumps(model.read()).encode()
     try:
         return Tokenizer.from_buffer(b"".join([json.dumps(head).encode().removesuffix(b"null}"), text, b"}"]))
-    except ValueError as error:
-        raise invalid_file(spec.name, error) from None
+    # On some faulty merges `tokenizers` panics, and a panic is not an Exception.
+    except BaseException as error:
+        if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
+            raise
+        raise _faulty_merge(model.read(), spec.name) or invalid_file(spec.name, error) from None
+
+
+def _faulty_merge(model: dict[str, Any], name: str) -> ValueError | None:
+    """The error for the first merge that needs a token which the model lacks, as after pruning by hand."""
+    prefix = model.get("continuing_subword_prefix") or ""
+    for merge in model.get("merges") or ():
+        match merge.split(" ") if isinstance(merge, str) else merge:
+            case [str(left), str(right)]:
+                needed = left, right, left + right.removeprefix(prefix)
+                if missing := [token for token in needed if token not in model["vocab"]]:
+                    return ValueError(
+                        f"In {name}, the merge of {left!r} and {right!r} needs the token {missing[0]!r}, "
+                        "which is not in the vocabulary. Remove the merges that use or make a removed token."
+                    )
+    return None
 
 
 def _names_by_id(spec: Spec, ranks: dict[bytes, int]) -> list[str]:
@@ -113,7 +127,10 @@ def _names_by_id(spec: Spec, ranks: dict[bytes, int]) -> list[str]:
 
 
 def _special_token_that_is_a_piece(spec: Spec) -> str | None:
-    """An added token that is always matched never reaches the model, so only the others count."""
+    """An added token that the pattern can cut out of a text as one piece.
+
+    Only special and single-word tokens count: the rest are always taken out of a text before it is split.
+    """
     from tokenizers import Regex, pre_tokenizers
 
     patterns = [

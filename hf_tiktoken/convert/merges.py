@@ -5,9 +5,31 @@ crossed that token's edges, so its bytes were merged just as they would be on th
 is the only merge the token needs. A token whose bytes do not end in two parts is unreachable and gets none.
 """
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 
+from hf_tiktoken._support import cache
+from hf_tiktoken.vocab.spec import RankModel
+
 NONE = np.iinfo(np.int64).max
+"""In place of a merged id where two tokens do not merge. It ranks after every real id."""
+_CACHED_FROM_RANKS = 10_000
+"""The merges of a smaller vocabulary are derived in less time than the disk cache is worth."""
+_CODE_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+"""Part of the cache's key, so that merges which other code derived are never used."""
+
+
+def merges_of(model: RankModel) -> np.ndarray:
+    """As `derive_merges`, through the disk cache."""
+    if len(model.ranks) < _CACHED_FROM_RANKS:
+        return derive_merges(model.ranks)
+    key = f"merges {_CODE_DIGEST} {model.digest}"
+    if (content := cache.read(key)) is None:
+        content = derive_merges(model.ranks).astype("<i4").tobytes()
+        cache.write(key, content)
+    return np.frombuffer(content, "<i4").reshape(-1, 3)
 
 
 class _Pairs:
@@ -54,7 +76,11 @@ def derive_merges(ranks: dict[bytes, int]) -> np.ndarray:
 def _last_steps(
     tokens: np.ndarray, parts: np.ndarray, joined: np.ndarray, pairs: _Pairs
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Merge every row of `parts` down to two. `joined[row, i]` is what parts i and i + 1 would become."""
+    """The last merge of each of `tokens` that merging reaches, as arrays of left, right and merged ids.
+
+    All the tokens have one length, so they take each step together. A row of `parts` starts as the ids of a
+    token's bytes, and `joined[row, i]` is the token that parts i and i + 1 would become.
+    """
     while (width := parts.shape[1]) > 2 and len(tokens):
         best = joined.argmin(axis=1)
         merged = joined[np.arange(len(best)), best]

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tiktoken
-from tokenizers import Tokenizer, pre_tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_tiktoken._support.texts import in_batches
-from hf_tiktoken.convert import build_backend, components
+from hf_tiktoken.convert import Backend, build_backend, components, parse_backend
 from hf_tiktoken.convert.to_tiktoken import read_backend
 from hf_tiktoken.tools.foreign import naming_failures
 from hf_tiktoken.tools.probes import probe_texts
 from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
 from hf_tiktoken.vocab import Family, Spec, Vocabulary, steps, vocabulary_of
+from hf_tiktoken.vocab.families import GPT2_PATTERN
 from hf_tiktoken.vocab.rank_file import checked_ranks
 
 _READABLE_CHARACTERS = 60
@@ -83,7 +83,7 @@ def verify(folder: Path, against: Vocabulary | None = None, texts: Iterable[str]
     return Verdict(reference, [reader.name for reader in readers], n_tokens, difference, advice)
 
 
-def _advice(folder: Path, backend: Tokenizer, is_in_the_file: bool) -> str:
+def _advice(folder: Path, backend: Backend, is_in_the_file: bool) -> str:
     """tokenizer.json is checked first, so a difference that is not in the file comes from the class."""
     if not is_in_the_file:
         return _MISLED_ADVICE.format(folder=folder) if (folder / "config.json").is_file() else ""
@@ -138,7 +138,7 @@ def _check_template_syntax(tokenizer: TiktokenTokenizer) -> None:
             raise ValueError(f"The chat template is not valid Jinja, at line {line}: {error}") from None
 
 
-def _open(folder: Path) -> tuple[list[_Reader], Tokenizer]:
+def _open(folder: Path) -> tuple[list[_Reader], Backend]:
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder. Name the folder of a saved tokenizer.")
     if not any((folder / name).is_file() for name in ("tokenizer.json", "tokenizer_config.json")):
@@ -155,11 +155,9 @@ def _open(folder: Path) -> tuple[list[_Reader], Tokenizer]:
     if not (folder / "tokenizer.json").is_file():
         if not auto.is_fast:
             raise ValueError(f"{folder} holds a {type(auto).__name__}, which is not a tiktoken tokenizer.")
-        return [through_auto], Tokenizer.from_str(auto.backend_tokenizer.to_str())
+        return [through_auto], parse_backend(auto.backend_tokenizer.to_str())
     with naming_failures(folder):
-        backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    backend.no_truncation()
-    backend.no_padding()
+        backend = parse_backend((folder / "tokenizer.json").read_text("utf-8"))
     bare = _Reader(
         "tokenizer.json",
         lambda texts: [row.ids for row in backend.encode_batch_fast(texts, add_special_tokens=False)],
@@ -168,11 +166,9 @@ def _open(folder: Path) -> tuple[list[_Reader], Tokenizer]:
     return [bare, through_auto], backend
 
 
-def _infer_reference(backend: Tokenizer) -> tuple[Vocabulary, str]:
+def _infer_reference(backend: Backend) -> tuple[Vocabulary, str]:
     # The folder's pattern is under test, so it must not stand in the way of recognising the ranks.
-    suspect, backend.pre_tokenizer = backend.pre_tokenizer, pre_tokenizers.ByteLevel()
-    own = read_backend(backend)
-    backend.pre_tokenizer = suspect
+    own = read_backend(backend, pattern=GPT2_PATTERN)
     if families := checked_ranks(own.ranks, "The folder's vocabulary").families:
         family = max(families, key=lambda family: _likeness(family, own.special_tokens))
         specials = _expected_specials(family, own.special_tokens)

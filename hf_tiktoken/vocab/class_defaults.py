@@ -32,7 +32,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "model_input_names": ["input_ids", "token_type_ids", "attention_mask"]
     },
     "deberta deberta-v2": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
-    "llama gemma gemma2 gemma3": {"padding_side": "left"},
+    "llama gemma gemma2 gemma3 chatglm4 phi3small": {"padding_side": "left"},
 }
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,17 @@ CONFIG_FILES = (
     *("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json"),
     *(TEMPLATE_FILE, f"{TEMPLATE_FOLDER}/*.jinja"),
 )
+CLASS_FILE = "tokenization_hy.py"
+"""Hunyuan's two tokenizer classes differ only in their code. It is searched as text, and never run."""
 NO_ID = -1
 """For a token that the configuration names without giving its id."""
 _FLAGS = AddedToken._fields[2:]
 # These classes take a tokenizer as its files have it, so their names say nothing about the model.
 _GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend", "PythonBackend", "TiktokenTokenizer")
-_APPLIED = ("add_bos_token", "add_eos_token", "add_prefix_space", "trim_offsets", "fix_mistral_regex")
+_SWITCHES = (
+    *("add_bos_token", "add_eos_token", "add_bod_token", "add_eod_token"),
+    *("add_prefix_space", "trim_offsets", "fix_mistral_regex"),
+)
 # They describe the files, or the process that saved them.
 _NOT_SETTINGS = (
     *("added_tokens_decoder", "additional_special_tokens", "model_specific_special_tokens", "auto_map"),
@@ -38,6 +43,7 @@ class Config:
         extra_special: The special tokens that have no role.
         switches: The options that change a step, such as `add_prefix_space`, where they are set.
         settings: The rest, for the class.
+        class_code: The content of CLASS_FILE, if it is there.
     """
 
     tokenizer_class: str = ""
@@ -48,6 +54,7 @@ class Config:
     extra_special: tuple[AddedToken, ...] = ()
     switches: Mapping[str, bool] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    class_code: bytes = field(default=b"", repr=False)
 
     @property
     def named_tokens(self) -> list[AddedToken]:
@@ -69,8 +76,9 @@ def read_config(folder: Path) -> Config:
         options |= _read_object(folder / "special_tokens_map.json")
         listed_before = _read_object(folder / "added_tokens.json")
     options |= _read_templates(folder)
+    code = (folder / CLASS_FILE).read_bytes() if (folder / CLASS_FILE).is_file() else b""
     try:
-        return _interpret(options, model, listed_before)
+        return replace(_interpret(options, model, listed_before), class_code=code)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _malformed(folder / "tokenizer_config.json", repr(error)) from None
 
@@ -96,7 +104,7 @@ def _interpret(options: dict[str, Any], model: dict[str, Any], listed_before: di
         key: added_token(value, special=True) if value else None
         for key, value in options.items()
         if (key.endswith("_token") or key in more_roles)
-        and key not in (*_APPLIED, "use_auth_token")
+        and key not in (*_SWITCHES, "use_auth_token")
         and isinstance(value, str | dict | None)
     }
     special = {token.content for token in (*roles.values(), *extra_special) if token}
@@ -107,7 +115,7 @@ def _interpret(options: dict[str, Any], model: dict[str, Any], listed_before: di
     settings = {
         key: value
         for key, value in options.items()
-        if key not in (*roles, *_APPLIED, *_NOT_SETTINGS) and not key.endswith("_file")
+        if key not in (*roles, *_SWITCHES, *_NOT_SETTINGS) and not key.endswith("_file")
     }
     if extra_special:
         settings["extra_special_tokens"] = [token.content for token in extra_special]
@@ -119,7 +127,7 @@ def _interpret(options: dict[str, Any], model: dict[str, Any], listed_before: di
         tuple(sorted(listed, key=lambda token: token.id)),
         roles,
         extra_special,
-        {key: bool(options[key]) for key in _APPLIED if options.get(key) is not None},
+        {key: bool(options[key]) for key in _SWITCHES if options.get(key) is not None},
         settings,
     )
 

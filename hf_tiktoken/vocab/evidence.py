@@ -15,15 +15,15 @@ def agrees(family: Family, listed: Mapping[str, int]) -> bool:
 
 def likely_families(ranks: Ranks, config: Config, listed: Mapping[str, int]) -> list[Family]:
     """The families that have these ranks, narrowed by each piece of evidence that fits any of them."""
-    # Where a maker's hash is not known, the name of its class and the size of the file must do.
     found = ranks.families or [
         family
         for family in FAMILIES.values()
-        if not family.file.sha256
+        if family.file.known_by_size
         and family.file.n_ranks == ranks.n_ranks
         and config.tokenizer_class in family.models
     ]
     clues: list[Callable[[Family], bool]] = [
+        lambda family: all(text.encode() in config.class_code for text in family.class_code),
         lambda family: agrees(family, listed),
         lambda family: family.special_tokens == listed,
         lambda family: all(token.content in family.special_tokens for token in config.named_tokens),
@@ -54,6 +54,16 @@ def refuse_unknown_model(name: str, families: list[Family], config: Config, has_
             f"{name} has the ranks of {families[0].name}, but its folder is for {model}, whose pattern and "
             "special tokens are not known here. Give pattern= and special_tokens= (--pattern and "
             f"--special-token) from the model's own code, or family={families[0].name!r} if they match."
+        )
+
+
+def refuse_disputed_markers(name: str, families: list[Family]) -> None:
+    """Raise ValueError if `families` differ in whether they put BOS and EOS around a text."""
+    if len({(family.add_bos, family.add_eos) for family in families}) > 1:
+        choices = " or ".join(f"{f.name} ({'does' if f.add_bos else 'does not'})" for f in families)
+        raise ValueError(
+            f"{name} is shared by models that differ in whether they put BOS and EOS around a text. "
+            f"Give family= (--family): {choices}."
         )
 
 

@@ -55,6 +55,8 @@ class RankFile:
         origin: A download address, or where a person can get the file.
         opening: The start of the SHA-256 of its first OPENING_RANKS lines, which a cut-off copy shares.
         holes: The ids below its top rank that it leaves to special tokens.
+        known_by_size: Whether any file with `n_ranks` tokens counts as this one, given its name or its
+            tokenizer class. That is for a maker whose releases have not all been hashed.
     """
 
     name: str
@@ -63,6 +65,7 @@ class RankFile:
     origin: str
     opening: str = ""
     holes: range = range(0)
+    known_by_size: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,15 @@ class Family:
     Attributes:
         roles: Special tokens by their transformers name, such as `eos_token`.
         models: The values of `tokenizer_class` (without "Fast") and `model_type` that point to this family.
-        add_bos: Whether each text starts with the `bos_token`.
+        class_code: Where two classes have one name, text that only this family's class has in its source.
+        add_bos: Whether each text starts with BOS.
+        add_eos: Whether each text ends with EOS.
+        marker_roles: What the maker's class calls those two.
         prefix: Other tokens that start each input.
         nfc: Whether text is normalized to NFC first.
         not_special: The tokens that are always matched, and that `skip_special_tokens` keeps.
         reserved: If the maker takes its tokens from the configuration, how it names the ids left out.
+        pads_left: Whether the maker's class pads on the left.
     """
 
     name: str
@@ -85,11 +92,15 @@ class Family:
     special_tokens: Mapping[str, int] = field(repr=False)
     roles: Mapping[str, str] = field(default_factory=lambda: {"eos_token": "<|endoftext|>"})
     models: tuple[str, ...] = ()
+    class_code: tuple[str, ...] = ()
     add_bos: bool = False
+    add_eos: bool = False
+    marker_roles: tuple[str, str] = ("bos_token", "eos_token")
     prefix: tuple[str, ...] = ()
     nfc: bool = False
     not_special: frozenset[str] = frozenset()
     reserved: str = ""
+    pads_left: bool = False
 
 
 def _openai(name: str, n_ranks: int, sha256: str, opening: str, holes: range = range(0)) -> RankFile:
@@ -162,8 +173,16 @@ _KIMI = RankFile(
     "tiktoken.model in the Hub repository moonshotai/Kimi-K2-Instruct",
     "4dcc59a98d06",
 )
-_HUNYUAN = RankFile("hy.tiktoken", 127957, "", "hy.tiktoken in a Hunyuan model's repository")
-_GLM4 = RankFile("glm4.tokenizer.model", 151329, "", "tokenizer.model in a GLM-4 model's repository")
+_HUNYUAN = RankFile(
+    "hy.tiktoken",
+    127957,
+    "51e1bf20514dc78d5496f9b791af3127eadcc906c830184bf954d5b11d60573f",
+    "hy.tiktoken in a Hunyuan model's repository",
+    known_by_size=True,
+)
+_GLM4 = RankFile(
+    "glm4.tokenizer.model", 151329, "", "tokenizer.model in a GLM-4 model's repository", known_by_size=True
+)
 
 _END = "<|endoftext|>"
 _LLAMA_ROLES = _roles(bos="<|begin_of_text|>", eos="<|end_of_text|>")
@@ -184,6 +203,16 @@ _QWEN2_FAMILY = Family(
     ("Qwen2Tokenizer", "qwen2", "qwen2_moe"),
     nfc=True,
     not_special=tokens.QWEN_NOT_SPECIAL,
+)
+_HUNYUAN_FAMILY = Family(
+    "hunyuan",
+    _HUNYUAN,
+    QWEN_PATTERN,
+    tokens.HUNYUAN,
+    _roles(bos="<|startoftext|>", eos=_END, pad="<|pad|>"),
+    ("HYTokenizer",),
+    class_code=("range(205)",),
+    nfc=True,
 )
 
 # Where families share a file and nothing tells them apart, the first of them is assumed.
@@ -272,15 +301,18 @@ FAMILIES = {
             tokens.PHI3_SMALL,
             _roles(bos=_END, eos=_END, pad="<|dummy_id_2|>"),
             ("Phi3SmallTokenizer", "phi3small"),
+            pads_left=True,
         ),
-        Family(
-            "hunyuan",
-            _HUNYUAN,
-            QWEN_PATTERN,
-            tokens.HUNYUAN,
-            _roles(bos="<|startoftext|>", eos=_END, pad="<|pad|>"),
-            ("HYTokenizer",),
-            nfc=True,
+        _HUNYUAN_FAMILY,
+        replace(
+            _HUNYUAN_FAMILY,
+            name="hunyuan_large",
+            special_tokens=tokens.HUNYUAN_LARGE,
+            roles={**_HUNYUAN_FAMILY.roles, **_roles(bod="<|startoftext|>", eod=_END)},
+            class_code=("add_bod_token=True", "add_eod_token=True"),
+            add_bos=True,
+            add_eos=True,
+            marker_roles=("bod_token", "eod_token"),
         ),
         Family(
             "glm4",
@@ -289,6 +321,7 @@ FAMILIES = {
             tokens.GLM4,
             models=("ChatGLM4Tokenizer",),
             prefix=("[gMASK]", "<sop>"),
+            pads_left=True,
         ),
     ]
 }

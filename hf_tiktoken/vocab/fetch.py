@@ -41,7 +41,7 @@ def _from_vocab_dir(file: RankFile) -> Ranks | None:
         if ranks := _ranks_if_same(named, file):
             return ranks
         raise ValueError(f"{named} fails its hash check. Delete it, or replace it from {file.origin}.")
-    # Without a hash, only its name can vouch for a file.
+    # A file under any other name can be recognised only by its hash.
     for path in sorted(folder.iterdir()) if file.sha256 else ():
         with contextlib.suppress(ValueError, OSError):
             if path.is_file() and _could_be(path, file) and (ranks := _ranks_if_same(path, file)):
@@ -59,8 +59,8 @@ def _could_be(path: Path, file: RankFile) -> bool:
 
 def _ranks_if_same(path: Path, file: RankFile) -> Ranks | None:
     ranks = parse_rank_file(read_limited(path), str(path))
-    same = ranks.model.digest == file.sha256 if file.sha256 else ranks.n_ranks == file.n_ranks
-    return ranks if same else None
+    is_vouched_for = file.known_by_size and path.name == file.name and ranks.n_ranks == file.n_ranks
+    return ranks if is_vouched_for or ranks.model.digest == file.sha256 else None
 
 
 def _tiktoken_cache_path(url: str) -> Path | None:

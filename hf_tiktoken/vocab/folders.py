@@ -2,11 +2,13 @@
 
 import fnmatch
 import os
+import posixpath
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hf_tiktoken.vocab.config import CONFIG_FILES
+from hf_tiktoken.vocab.config import CLASS_FILE, CONFIG_FILES
+from hf_tiktoken.vocab.rank_file import GGUF_ADVICE
 
 Source = str | os.PathLike[str]
 TOKENIZER_FILE = "tokenizer.json"
@@ -29,11 +31,24 @@ class NoVocabulary(FileNotFoundError):
 
 
 def no_vocabulary(source: Source) -> NoVocabulary:
-    """The error for a folder or repository that may hold a tokenizer in one of transformers' older forms."""
+    """The error for a folder or repository whose tokenizer may be in a form that only transformers reads."""
     return NoVocabulary(
         f"{source} holds no tokenizer.json and no rank file ({', '.join(RANK_FILE_NAMES[:-2])}). If it has "
-        "vocab.json, vocab.txt or the like, load it with AutoTokenizer and give the result to speed_up."
+        "vocab.json, vocab.txt or the like, load it with AutoTokenizer and give the result to speed_up. "
+        f"If it has only GGUF files, {GGUF_ADVICE}"
     )
+
+
+def holds_another_form(folder: Path) -> bool:
+    """Whether a folder has files that transformers may be able to make a tokenizer from."""
+    names = map(str.lower, os.listdir(folder))
+    return any(name in ("tokenizer_config.json", "vocab.json") or name.endswith(".gguf") for name in names)
+
+
+def subfolder_of(hub_options: Mapping[str, Any]) -> str:
+    """The `subfolder` option as the Hub lists paths, so that "./a/" is "a". Empty for the top folder."""
+    path = posixpath.normpath(Path(hub_options.get("subfolder") or "").as_posix().strip("/"))
+    return "" if path == "." else path
 
 
 def pick_rank_file(names: Iterable[str], where: object) -> str | None:
@@ -58,16 +73,16 @@ def vocabulary_file(folder: Path) -> Path | None:
 
 def locate(source: Source, hub_options: Mapping[str, Any]) -> Path:
     """The vocabulary file of a folder or Hub repository, on disk and with its configuration beside it."""
-    subfolder = (hub_options.get("subfolder") or "").strip("/")
+    subfolder = subfolder_of(hub_options)
     if os.path.isdir(source):
         found = vocabulary_file(Path(source, subfolder))
     else:
         # Many repositories hold both kinds of file, and then the rank file is not needed.
-        wanted = (TOKENIZER_FILE, *CONFIG_FILES), (*RANK_FILE_NAMES, *CONFIG_FILES)
+        wanted = (TOKENIZER_FILE, *CONFIG_FILES), (*RANK_FILE_NAMES, *CONFIG_FILES, CLASS_FILE)
         folders = (_download(str(source), subfolder, names, hub_options) for names in wanted)
         found = next(filter(None, map(vocabulary_file, folders)), None)
     if found is None:
-        raise no_vocabulary(source)
+        raise no_vocabulary(Path(source, subfolder) if subfolder else source)
     return found
 
 

@@ -18,6 +18,11 @@ from hf_tiktoken.vocab.spec import RankModel
 from hf_tiktoken.vocab.vocabulary import MAX_ID, MAX_TOKEN_BYTES
 
 MAX_FILE_BYTES = 128 * 2**20
+_HEAD_BYTES = 256
+GGUF_ADVICE = (
+    "load the model's original repository instead, or use "
+    "speed_up(AutoTokenizer.from_pretrained(folder, gguf_file=name))."
+)
 
 
 class SentencePieceFile(ValueError):
@@ -56,6 +61,9 @@ def read_limited(path: Path) -> bytes:
         # A pipe or a device has no size to look at.
         content = file.read(MAX_FILE_BYTES + 1) if not path.is_file() else None
         if (len(content) if content else path.stat().st_size) > MAX_FILE_BYTES:
+            # A file of this size is most likely a model's weights, which is more useful to be told.
+            if (head := (content or file.read(_HEAD_BYTES))[:_HEAD_BYTES]).strip(b"\0"):
+                _refuse_binary(head, str(path))
             raise ValueError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, the limit for a vocabulary.")
         return (file.read() if content is None else content).removeprefix(codecs.BOM_UTF8)
 
@@ -116,7 +124,7 @@ def _parse_makers_file(content: bytes) -> dict[bytes, int]:
 
 def refuse_other_formats(content: bytes, name: str) -> None:
     """Raise a ValueError that says what the file is, if it is of a kind that is mistaken for a vocabulary."""
-    head = content[:256]
+    head = content[:_HEAD_BYTES]
     if head.startswith(b"version https://git-lfs"):
         raise ValueError(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull` to get it.")
     # A serialised SentencePiece model opens with its first piece: field 1, whose text is field 1 again.
@@ -144,6 +152,17 @@ def refuse_other_formats(content: bytes, name: str) -> None:
         raise ValueError(f"{name} is saved as UTF-16. Save it as UTF-8.")
     if not content or content.isspace():
         raise ValueError(f"{name} is empty. Download it again.")
+    _refuse_binary(head, name)
+
+
+def _refuse_binary(head: bytes, name: str) -> None:
+    if head.startswith(b"GGUF") and b"\0" in head:
+        raise ValueError(f"{name} is a GGUF model, whose tokenizer is not read here: {GGUF_ADVICE}")
+    if b"\0" in head:
+        raise ValueError(
+            f"{name} is a binary file, such as a model's weights or an archive. "
+            "Name a rank file, a tokenizer.json or the folder that holds one."
+        )
 
 
 def _parse_lines(content: bytes, name: str) -> dict[bytes, int]:

@@ -69,7 +69,7 @@ def ranked_spec(
             else AddedToken(token, ids[token], token not in family.not_special)
             for token in sorted(ids, key=ids.__getitem__)
         ),
-        settings=config.settings,
+        settings={"padding_side": "left", **config.settings} if family.pads_left else config.settings,
     ).with_roles(roles)
 
 
@@ -142,5 +142,6 @@ def _template(
         return [roles[role]] if wanted else []
 
     prefix = [token for token in family.prefix if token in ids]
-    before, after = prefix + added("bos_token", family.add_bos), added("eos_token", False)
+    bos, eos = family.marker_roles
+    before, after = prefix + added(bos, family.add_bos), added(eos, family.add_eos)
     return (steps.template(before, after, ids, each_text=not prefix),) if before or after else ()

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hf_tiktoken._support import cache
@@ -21,7 +22,10 @@ from hf_tiktoken.vocab.spec import AddedToken, SavedModel, Spec
 COMPONENTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _MODEL_KEY = re.compile(rb'"model"\s*:\s*(?=\{)')
 _VOCAB_KEY = re.compile(r'"vocab"\s*:\s*(?=[{\[])')
+_MALFORMED = ValueError, KeyError, TypeError, AttributeError, RecursionError
+"""What reading JSON of the wrong shape can raise."""
 _END_OF_TEXT = "<|endoftext|>"
+_CODE_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 _CACHED_FROM_BYTES = 200_000
 """A smaller model is parsed in less time than the disk cache is worth."""
 
@@ -35,6 +39,14 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
     """The tokenizer in the bytes of `file`. Raises ValueError if they are not a tokenizer.json."""
     try:
         head, text = _set_model_aside(content)
+    except _MALFORMED as error:
+        raise invalid_file(file, error) from None
+    if head.get("version") == "2.0":
+        raise ValueError(
+            f"{file} is in format 2.0, which tokenizers 1.0 writes and the 0.x releases under transformers "
+            'cannot read. Load the tokenizer.json that it was made from, which says "version": "1.0".'
+        )
+    try:
         model = SavedModel(hashlib.sha256(text).hexdigest(), partial(_parse_model, text, file), text)
         components = {key: steps.flatten(head.get(key)) for key in COMPONENTS}
         in_file = [added_token(entry, entry["id"]) for entry in head.get("added_tokens") or ()]
@@ -46,7 +58,7 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
         defaults = {role: token for role, token in defaults.items() if token in names or token in in_model}
         if "padding" in call:
             defaults["pad_token"] = call["padding"]["pad_token"]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except _MALFORMED as error:
         raise invalid_file(file, error) from None
     added = _add({}, in_file, size, in_model)
     # A tokenizer of GPT-2's kind can then end and pad a text, whether or not a class names its tokens.
@@ -79,7 +91,7 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
     return _with_switches(spec.with_roles(roles), config)
 
 
-def invalid_file(file: str, error: Exception) -> ValueError:
+def invalid_file(file: str, error: BaseException) -> ValueError:
     cause = f"it has no {error}" if isinstance(error, KeyError) else error
     return ValueError(f"{file} is not a valid tokenizer.json: {cause}. Download or save it again.")
 
@@ -109,7 +121,7 @@ def _parse_model(text: bytes, file: str) -> dict[str, Any]:
 
 def _look_up(digest: str, text: bytes, names: Collection[str]) -> tuple[int, dict[str, int]]:
     """The size of the model's vocabulary, and the ids of those `names` that are in it."""
-    key = json.dumps(["ids in a model", digest, sorted(names)])
+    key = json.dumps(["ids in a model", _CODE_DIGEST, digest, sorted(names)])
     is_large = len(text) >= _CACHED_FROM_BYTES
     if is_large and (known := cache.read(key)):
         size, ids = json.loads(bytes(known))

@@ -72,8 +72,9 @@ def resolve(
     if not isinstance(source, str | os.PathLike):
         return resolve_encoding(source, **options)
     name, is_folder = os.fspath(source), os.path.isdir(source)
+    folder = Path(source, folders.subfolder_of(options))
     if is_folder:
-        if folders.vocabulary_file(Path(source, hub_options.get("subfolder") or "")):
+        if folders.vocabulary_file(folder):
             return resolve_pretrained(source, **options)
     elif os.path.exists(source):
         return resolve_pretrained(source, **options)
@@ -85,8 +86,8 @@ def resolve(
         return resolve_pretrained(source, **options)
     if name in _tiktoken_names():
         return resolve_encoding(name, **options)
-    if is_folder and any(Path(source, file).is_file() for file in ("tokenizer_config.json", "vocab.json")):
-        raise folders.no_vocabulary(source)
+    if is_folder and (folder != Path(source) or folders.holds_another_form(folder)):
+        raise folders.no_vocabulary(folder)
     problem = "holds no tokenizer.json and no rank file" if is_folder else "was not found"
     raise (folders.NoVocabulary if is_folder else FileNotFoundError)(
         f"{name!r} {problem}. Give a rank file, a tokenizer folder, a Hub id such as "
@@ -203,7 +204,10 @@ def _choose_family(
         and not (has_pattern and (has_list or options.get("more_special_tokens")))
     ):
         evidence.refuse_unknown_model(str(path), families, config, has_list)
-    if has_tokens or (has_list and not evidence.agrees(families[0], listed)):
+    if has_tokens:
+        return families[0], ""
+    evidence.refuse_disputed_markers(str(path), families)
+    if has_list and not evidence.agrees(families[0], listed):
         return families[0], ""
     return families[0], evidence.assumption_of(str(path), families)
 

@@ -85,7 +85,8 @@ PHI3_SMALL = _run(
     _tags("endofprompt"),
     _numbered("dummy_id", 12, 87),
 )
-HUNYUAN = _run(127957, _tags("endoftext startoftext bos eos pad"), _numbered("extra", 0, 205))
+HUNYUAN_LARGE = _run(127957, _tags("endoftext startoftext bos eos pad"), _numbered("extra", 0, 204))
+HUNYUAN = HUNYUAN_LARGE | {"<|extra_204|>": 128166}
 GLM4 = _run(
     151329,
     ["<|endoftext|>", "[MASK]", "[gMASK]", "[sMASK]", "<sop>", "<eop>"],

@@ -1,5 +1,8 @@
 """Generated vocabularies: unreachable tokens, shuffled ranks, gaps and awkward special tokens."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 import tiktoken
 from hypothesis import given
@@ -7,8 +10,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from hf_tiktoken import load
+from hf_tiktoken.convert import merges as merging
 from hf_tiktoken.convert.merges import derive_merges
 from hf_tiktoken.convert.to_tiktoken import exact_vocabulary
+from hf_tiktoken.vocab import resolve
 from hf_tiktoken.vocab.spelling import ALPHABET
 from tests import generated
 from tests.convert.subjects import Subjects
@@ -102,6 +107,17 @@ def test_merges_that_tiktoken_would_not_follow_are_refused(tokens, merges):
     assert backend.encode("abc").ids != encoding_of(tokens).encode("abc")
     with pytest.raises(ValueError, match="order of the ids"):
         exact_vocabulary(backend, "other")
+
+
+def test_cached_merges_do_not_outlive_the_code_that_derived_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    model = resolve("gpt2").model
+    assert len(merging.merges_of(model)) == 50000
+    changed = Path(merging.__file__).read_text("utf-8") + "derive_merges = lambda ranks: np.zeros((1, 3))"
+    (tmp_path / "changed.py").write_text(changed, "utf-8")
+    assert len(runpy.run_path(tmp_path / "changed.py")["merges_of"](model)) == 1
+    monkeypatch.setattr(merging, "derive_merges", None)
+    assert len(merging.merges_of(model)) == 50000
 
 
 def test_another_kind_of_model_has_no_tiktoken_form():

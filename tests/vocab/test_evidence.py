@@ -1,5 +1,6 @@
 """Several models share one rank file. A special token gets its model's id, or the file is refused."""
 
+import functools
 import json
 import pickle
 import warnings
@@ -160,21 +161,54 @@ def test_a_family_with_a_reserved_token_does_not_pad_with_eos(name):
     assert set(family.roles.values()) <= set(family.special_tokens)
 
 
+@functools.cache
+def rank_file_of_size(n_ranks):
+    tokens = [*generated.BYTES, b"123", *(b"\xff" + number.to_bytes(3) for number in range(n_ranks - 257))]
+    return format_ranks(dict(zip(tokens, range(n_ranks), strict=True)))
+
+
+def test_a_class_and_a_size_pick_glm4_which_pads_on_the_left(folder_with):
+    folder = folder_with(rank_file_of_size(151329), {"tokenizer_class": "ChatGLM4Tokenizer"})
+    rows = load(folder, engine="tokenizers")(["<|user|>123", "123"], padding=True)["input_ids"]
+    assert rows == [[151331, 151333, 151336, 256], [151329, 151331, 151333, 256]]
+
+
+def test_phi3_small_pads_on_the_left_unless_its_folder_says_otherwise(folder_with):
+    assert resolve("phi3_small").settings["padding_side"] == "left"
+    folder = folder_with(
+        "cl100k_base.tiktoken", {"tokenizer_class": "Phi3SmallTokenizer", "padding_side": "right"}
+    )
+    assert resolve(folder).settings["padding_side"] == "right"
+
+
+HUNYUAN_CLASS = "EXTRAS = [f'<|extra_{i}|>' for i in range(205)]"
+HUNYUAN_LARGE_CLASS = "def __init__(self, add_bod_token=True, add_eod_token=True): raise SystemExit"
+
+
 @pytest.mark.parametrize(
-    ("class_name", "n_ranks", "text", "ids"),
+    ("code", "settings", "ids", "size"),
     [
-        ("ChatGLM4Tokenizer", 151329, "<|user|>123", [151331, 151333, 151336, 256]),
-        ("HYTokenizer", 127957, "<|eos|>123", [127960, 49, 50, 51]),
+        (HUNYUAN_CLASS, {}, [127960, 49], 128167),
+        (HUNYUAN_LARGE_CLASS, {}, [127958, 127960, 49, 127957], 128166),
+        # The class ends a document with eod_token, whatever eos_token is.
+        (HUNYUAN_LARGE_CLASS, {"eos_token": "<|eos|>", "add_bod_token": False}, [127960, 49, 127957], 128166),
     ],
 )
-def test_a_class_and_a_size_pick_a_family_whose_file_has_no_known_hash(
-    folder_with, class_name, n_ranks, text, ids
-):
-    tokens = [*generated.BYTES, b"123", *(b"\xff" + number.to_bytes(3) for number in range(n_ranks - 257))]
-    folder = folder_with(
-        format_ranks(dict(zip(tokens, range(n_ranks), strict=True))), {"tokenizer_class": class_name}
-    )
-    assert load(folder, engine="tokenizers").encode(text) == ids
+def test_the_code_of_hunyuans_class_picks_its_family(folder_with, code, settings, ids, size):
+    folder = folder_with(rank_file_of_size(127957), {"tokenizer_class": "HYTokenizer", **settings})
+    (folder / "tokenization_hy.py").write_text(code)
+    tokenizer = load(folder, engine="tokenizers")
+    assert (tokenizer.encode("<|eos|>1"), len(tokenizer)) == (ids, size)
+    tokenizer.save_pretrained(folder / "saved")
+    assert load(folder / "saved", engine="tokenizers").encode("<|eos|>1") == ids
+
+
+@pytest.mark.parametrize("settings", [{}, listing({"<|renamed|>": 127962})])
+def test_hunyuan_without_its_class_asks_for_the_family(folder_with, settings):
+    folder = folder_with(rank_file_of_size(127957), {"tokenizer_class": "HYTokenizer", **settings})
+    with pytest.raises(ValueError, match=r"family=.*hunyuan.*hunyuan_large"):
+        resolve(folder)
+    assert not resolve(folder, family="hunyuan").post_processor
 
 
 def test_half_of_a_known_file_is_cut_off(tmp_path, oracle):

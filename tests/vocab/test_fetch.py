@@ -186,6 +186,14 @@ def test_a_hub_repository_with_only_a_rank_file(server, tmp_path):
     assert not any("safetensors" in path for path in server.requests)
 
 
+def test_a_subfolder_of_a_hub_repository(server, tmp_path):
+    serve_repository(server, {"sub/tiktoken.model": CONTENT})
+    code = "from hf_tiktoken.vocab import resolve; resolve('owner/small', subfolder='./sub', family='gpt2')"
+    result = run_with_hub_at(server.url, tmp_path, code)
+    assert result.returncode == 0, result.stderr
+    assert any(path.endswith("/sub/tiktoken.model") for path in server.requests)
+
+
 def test_nothing_is_downloaded_when_told_to_stay_offline(server, monkeypatch):
     server.files["/small"], file = CONTENT, served_at(server.url)
     monkeypatch.setitem(FAMILIES, "small", replace(FAMILIES["gpt2"], file=file))
