@@ -11,12 +11,12 @@ from hf_tiktoken.cli.defaults import DEFAULT_TEXT_ENCODING, open_tokenizer, toke
 from hf_tiktoken.cli.output import note, progress
 from hf_tiktoken.cli.simple_arguments import TOKENIZER_OPTIONS, Options, parse_simple
 from hf_tiktoken.corpus.columns import prefer_system_allocator
-from hf_tiktoken.corpus.encoding import DocumentEncoder, Job
+from hf_tiktoken.corpus.encoding import DocumentEncoder, EncodingJob
 from hf_tiktoken.corpus.reading import Format, find_files
 from hf_tiktoken.engine import Markers
 
 if TYPE_CHECKING:
-    from hf_tiktoken.corpus.token_files.output import Output
+    from hf_tiktoken.corpus.token_files.output import TokenOutput
     from hf_tiktoken.corpus.token_files.resuming import Totals
 
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
@@ -69,7 +69,7 @@ class EncodeCommand(NamedTuple):
         eos = self.eos or is_packed  # nothing else would show where packed documents end
         markers = encoder.markers(eos=True) if eos else Markers([], [])
         encode = DocumentEncoder(encoder, markers, self.match_special, self.offsets, self.position_ids)
-        job = Job(files, encode, self.column, self.text_encoding, self.block_size)
+        job = EncodingJob(files, encode, self.column, self.text_encoding, self.block_size)
 
         with progress("Encoding", size) as advance:
             if target is None or written_format is None:
@@ -126,8 +126,8 @@ def _format_of_output(output: Path | None) -> str | None:
     return found
 
 
-def _checked_output(output: Path, shard_size: str | None, inputs: list[Path]) -> "Output":
-    from hf_tiktoken.corpus.token_files.output import Output
+def _checked_output(output: Path, shard_size: str | None, inputs: list[Path]) -> "TokenOutput":
+    from hf_tiktoken.corpus.token_files.output import TokenOutput
 
     for path in inputs:
         if (
@@ -138,7 +138,7 @@ def _checked_output(output: Path, shard_size: str | None, inputs: list[Path]) ->
             raise ValueError(
                 f"{output} lies in the input folder {path}, so a later run would read it. Write it elsewhere."
             )
-    return Output(output, None if shard_size is None else _parse_tokens(shard_size))
+    return TokenOutput(output, None if shard_size is None else _parse_tokens(shard_size))
 
 
 def _parse_tokens(written: str) -> int:
@@ -148,7 +148,7 @@ def _parse_tokens(written: str) -> int:
     return n_tokens
 
 
-def _summary(target: "Output", totals: "Totals", written_format: str, block_size: int | None) -> str:
+def _summary(target: "TokenOutput", totals: "Totals", written_format: str, block_size: int | None) -> str:
     rows = "" if written_format == "flat" else f" in {totals.rows:,} {'row' if totals.rows == 1 else 'rows'}"
     where = str(target.shard(0) if target.shard_size else target.path)
     if totals.shards > 1:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hf_tiktoken._support.extras import require
 from hf_tiktoken._support.tokens import lengths_of
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import OFFSETS, TokenRows
 
 if TYPE_CHECKING:
     import pyarrow
@@ -75,7 +75,7 @@ def _first_buffer(array: "pyarrow.Array", dtype: str, count: int) -> NDArray[np.
     return np.frombuffer(array.buffers()[1], dtype, count, array.offset * np.dtype(dtype).itemsize)
 
 
-def to_columns(rows: Rows, *, lengths: bool = False) -> dict[str, "pyarrow.Array"]:
+def to_columns(rows: TokenRows, *, lengths: bool = False) -> dict[str, "pyarrow.Array"]:
     """The columns that `rows` has, and `length` on request."""
     pa = require("pyarrow", "arrow")
 
@@ -84,14 +84,15 @@ def to_columns(rows: Rows, *, lengths: bool = False) -> dict[str, "pyarrow.Array
         return pa.Array.from_buffers(pa.type_for_alias(dtype), values.size, [None, buffer])
 
     row_starts = numbers(rows.row_starts)
-    columns = {IDS: pa.ListArray.from_arrays(row_starts, numbers(rows.ids))}
-    if rows.offsets is not None:
-        # The type that `datasets` gives the stock tokenizer's offsets, so that the two can be concatenated.
-        pair_starts = numbers(np.arange(0, rows.offsets.size + 1, 2))
-        pairs = pa.ListArray.from_arrays(pair_starts, numbers(rows.offsets, "int64"))
-        columns["offset_mapping"] = pa.ListArray.from_arrays(row_starts, pairs)
-    if rows.position_ids is not None:
-        columns["position_ids"] = pa.ListArray.from_arrays(row_starts, numbers(rows.position_ids))
+    columns = {}
+    for name, values in {IDS: rows.ids, **rows.extras}.items():
+        if name == OFFSETS:
+            # The type that `datasets` gives the stock tokenizer's offsets, so that the two can be joined.
+            pair_starts = numbers(np.arange(0, values.size + 1, 2))
+            entries = pa.ListArray.from_arrays(pair_starts, numbers(values, "int64"))
+        else:
+            entries = numbers(values)
+        columns[name] = pa.ListArray.from_arrays(row_starts, entries)
     if lengths:
         columns["length"] = numbers(lengths_of(rows.row_starts))
     return columns

@@ -46,7 +46,7 @@ def decode_documents(
 
     Raises ValueError, naming the place, for an id that the tokenizer does not have.
     """
-    decoder = _Decoder(encoder, markers)
+    decoder = _DocumentDecoder(encoder, markers)
     for block in blocks:
         ends = np.flatnonzero(block.ids == markers.after[-1]) + 1 if packed else block.row_ends
         for start, stop, ends_inside in _slices(len(block.ids), ends):
@@ -71,7 +71,7 @@ def _slices(n_ids: int, ends: NDArray[np.int64]) -> Iterator[tuple[int, int, NDA
         yield start, start + size, inside - start
 
 
-class _Decoder:
+class _DocumentDecoder:
     """Holds back what the next ids may change: a possible marker, and the bytes of half a character."""
 
     def __init__(self, encoder: Encoder, markers: Markers) -> None:
@@ -125,7 +125,7 @@ def _first_unknown(encoder: Encoder, ids: NDArray[np.integer]) -> int:
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            _Decoder(encoder, Markers([], [])).feed(ids[low:middle], np.zeros(0, np.int64))
+            _DocumentDecoder(encoder, Markers([], [])).feed(ids[low:middle], np.zeros(0, np.int64))
             low = middle
         except ValueError:
             high = middle

@@ -16,7 +16,7 @@ from hf_tiktoken.corpus.columns import Texts
 from hf_tiktoken.corpus.packing import pack_stream, surround, with_position_ids
 from hf_tiktoken.corpus.reading import CorpusFile, read_documents
 from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import OFFSETS, TokenRows
 from hf_tiktoken.engine import Encoder, Markers
 from hf_tiktoken.engine.tokens import Tokens
 
@@ -35,9 +35,10 @@ class DocumentEncoder:
     offsets: bool = False
     position_ids: bool = False
 
-    def __call__(self, texts: Texts) -> Rows:
+    def __call__(self, texts: Texts) -> TokenRows:
         tokens = self.encoder.encode(texts, None if self.match_special else frozenset())
-        rows = Rows(tokens.ids, tokens.row_starts, self._offsets_of(tokens) if self.offsets else None)
+        extras = {OFFSETS: self._offsets_of(tokens)} if self.offsets else {}
+        rows = TokenRows(tokens.ids, tokens.row_starts, extras)
         rows = surround(rows, *self.markers, unless_there=self.match_special)
         return with_position_ids(rows) if self.position_ids else rows
 
@@ -50,14 +51,44 @@ class DocumentEncoder:
                 )
         return offsets
 
-    def no_rows(self) -> Rows:
+    def no_rows(self) -> TokenRows:
         """An empty result, which shows the columns that every result has."""
-        nothing = np.zeros(0, np.int32)
-        offsets = nothing.reshape(0, 2) if self.offsets else None
-        return Rows(nothing, np.zeros(1, np.int64), offsets, nothing if self.position_ids else None)
+        return self([""]).split_at_row(0)[0]
 
 
-class Source(NamedTuple):
+def document_markers(
+    encoder: Encoder, *, eos: bool, eos_token: str | None = None, add_special_tokens: bool = True
+) -> Markers:
+    """The ids that go around each document.
+
+    Args:
+        encoder: The tokenizer.
+        eos: End with exactly one end-of-sequence token.
+        eos_token: A special token to end with, in place of the tokenizer's own EOS. It implies `eos`.
+        add_special_tokens: Include what the tokenizer adds to every text, such as a BOS.
+
+    Raises:
+        ValueError: If the tokenizer lacks the token that is to end each document.
+    """
+    if eos_token is None:
+        before, after = encoder.markers(eos)
+    else:
+        specials = {token.content: token.id for token in encoder.spec.added_tokens if token.special}
+        if eos_token not in specials:
+            examples = f" Its first are {', '.join(islice(specials, 6))}." if specials else ""
+            raise ValueError(
+                f"{eos_token!r} cannot end documents, since it is not a special token of "
+                f"{encoder.spec.name or 'this tokenizer'}.{examples}"
+            )
+        before, after = encoder.markers(False)
+        replaced = specials[eos_token], specials.get(encoder.spec.roles.get("eos_token", ""))
+        after = [*(after[:-1] if after and after[-1] in replaced else after), specials[eos_token]]
+    return (
+        Markers(before, after) if add_special_tokens else Markers([], after[-1:] if eos or eos_token else [])
+    )
+
+
+class BatchOrigin(NamedTuple):
     """Where a batch comes from. It starts after `n_documents` of the file `first_file`, counted from 0."""
 
     first_file: int = 0
@@ -66,7 +97,7 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class EncodingJob:
     """The files to encode, and everything else that decides the rows."""
 
     files: list[CorpusFile]
@@ -75,18 +106,18 @@ class Job:
     text_encoding: str = "utf-8"
     block_size: int | None = None
 
-    def rows(self, advance: Advance) -> Iterator[Rows]:
-        return self.packed(rows for _, rows in self.documents(Source(), advance))
+    def rows(self, advance: Advance) -> Iterator[TokenRows]:
+        return self.packed(rows for _, rows in self.documents(BatchOrigin(), advance))
 
-    def packed(self, documents: Iterator[Rows]) -> Iterator[Rows]:
+    def packed(self, documents: Iterator[TokenRows]) -> Iterator[TokenRows]:
         return pack_stream(documents, self.block_size) if self.block_size else documents
 
-    def documents(self, start: Source, advance: Advance) -> Iterator[tuple[Source, Rows]]:
+    def documents(self, start: BatchOrigin, advance: Advance) -> Iterator[tuple[BatchOrigin, TokenRows]]:
         """The encoded documents from `start` on. Later batches are encoded while the caller writes."""
         batches = _joining_small(self._read(start, advance))
         return _in_background(lambda batch: (batch[0], self.encode(batch[1])), batches)
 
-    def _read(self, start: Source, advance: Advance) -> Iterator[tuple[Source, Texts]]:
+    def _read(self, start: BatchOrigin, advance: Advance) -> Iterator[tuple[BatchOrigin, Texts]]:
         # Making every reader first refuses an option that does not fit the last file before any work is done.
         readers = [read_documents(file, self.column, self.text_encoding, advance) for file in self.files]
         advance(sum(size_of(file.path) for file in self.files[: start.first_file]))
@@ -95,14 +126,14 @@ class Job:
             for texts in readers[index]:
                 n_skipped = max(n_done - n_read, 0)
                 if n_skipped < len(texts):
-                    yield Source(index, n_read + n_skipped, index), texts[n_skipped:]
+                    yield BatchOrigin(index, n_read + n_skipped, index), texts[n_skipped:]
                 n_read += len(texts)
 
 
-def _joining_small(batches: Iterable[tuple[Source, Texts]]) -> Iterator[tuple[Source, Texts]]:
+def _joining_small(batches: Iterable[tuple[BatchOrigin, Texts]]) -> Iterator[tuple[BatchOrigin, Texts]]:
     """A folder of small files would otherwise spend more on each call than on its text."""
     held: list[str] = []
-    source, size = Source(), 0
+    source, size = BatchOrigin(), 0
     for next_source, texts in batches:
         if isinstance(texts, list):
             source = source._replace(last_file=next_source.last_file) if held else next_source

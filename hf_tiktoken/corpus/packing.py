@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken._support.tokens import lengths_of, starts_of
-from hf_tiktoken.corpus.rows import Rows, join_rows
+from hf_tiktoken.corpus.rows import OFFSETS, POSITIONS, TokenRows, join_rows
 
 
 def find_markers(
@@ -25,7 +25,9 @@ def find_markers(
     return has_before, has_after
 
 
-def surround(rows: Rows, before: Sequence[int], after: Sequence[int], *, unless_there: bool = False) -> Rows:
+def surround(
+    rows: TokenRows, before: Sequence[int], after: Sequence[int], *, unless_there: bool = False
+) -> TokenRows:
     """Put these ids around every row, with the offsets (0, 0) that all added tokens have.
 
     With `unless_there`, a row that has them already, as a rendered chat has its BOS, does not get them again.
@@ -44,37 +46,37 @@ def surround(rows: Rows, before: Sequence[int], after: Sequence[int], *, unless_
         for shift, id_ in enumerate(marker):
             ids[places + shift], is_from_text[places + shift] = id_, False
     ids[is_from_text] = rows.ids
-    if rows.offsets is None:
-        return Rows(ids, row_starts)
-    # A pair moves much faster as one 64-bit number than as a row.
+    if OFFSETS not in rows.extras:
+        return TokenRows(ids, row_starts)
+    # NumPy copies (start, end) much faster as one 64-bit number than as a row of two 32-bit ones.
     pairs = np.zeros(len(ids), np.int64)
-    pairs[is_from_text] = np.ascontiguousarray(rows.offsets, np.int32).view(np.int64).ravel()
-    return Rows(ids, row_starts, pairs.view(np.int32).reshape(-1, 2))
+    pairs[is_from_text] = np.ascontiguousarray(rows.extras[OFFSETS], np.int32).view(np.int64).ravel()
+    return TokenRows(ids, row_starts, {OFFSETS: pairs.view(np.int32).reshape(-1, 2)})
 
 
-def with_position_ids(rows: Rows) -> Rows:
+def with_position_ids(rows: TokenRows) -> TokenRows:
     """Number the tokens of each row from 0."""
     firsts = np.repeat(rows.row_starts[:-1].astype(np.int32), lengths_of(rows.row_starts))
-    return rows._replace(position_ids=np.arange(len(firsts), dtype=np.int32) - firsts)
+    return rows._replace(extras={**rows.extras, POSITIONS: np.arange(len(firsts), dtype=np.int32) - firsts})
 
 
-def pack(documents: Rows, block_size: int) -> Rows:
+def pack(documents: TokenRows, block_size: int) -> TokenRows:
     """The same tokens in rows of `block_size`. What is left over becomes a shorter last row.
 
     A document that goes on in a new row counts its positions from 0 again: flash attention finds the start of
     each sequence by that 0.
     """
     ids = documents.ids
-    rows = Rows(ids, np.append(np.arange(0, len(ids), block_size), len(ids)))
-    if documents.position_ids is None:
+    rows = TokenRows(ids, np.append(np.arange(0, len(ids), block_size), len(ids)))
+    if POSITIONS not in documents.extras:
         return rows
     in_row = np.resize(np.arange(min(block_size, len(ids)), dtype=np.int32), len(ids))
-    return rows._replace(position_ids=np.minimum(documents.position_ids, in_row))
+    return rows._replace(extras={POSITIONS: np.minimum(documents.extras[POSITIONS], in_row)})
 
 
-def pack_stream(batches: Iterable[Rows], block_size: int) -> Iterator[Rows]:
+def pack_stream(batches: Iterable[TokenRows], block_size: int) -> Iterator[TokenRows]:
     """Pack across batches, so that only the very last row can be short."""
-    pending: list[Rows] = []
+    pending: list[TokenRows] = []
     for rows in batches:
         pending.append(rows)
         total = sum(len(part.ids) for part in pending)

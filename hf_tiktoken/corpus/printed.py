@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.corpus.reading.blocks import Advance, Block, after_last_line, read_blocks
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import TokenRows
 
 _MOST_DIGITS = 18
 _BETWEEN_IDS = " \t\f\v\xa0\u3000,[]"
@@ -18,7 +18,7 @@ _TO_SPACES = str.maketrans(dict.fromkeys(_BETWEEN_IDS, " "))
 _NEXT_LIST = re.compile(r"\][ \t,]*[\[0-9]")
 
 
-def as_lines(rows: Rows) -> bytes:
+def as_lines(rows: TokenRows) -> bytes:
     """Each id is first written in a cell of fixed width, whose padding is then deleted all at once."""
     n_bits = int(rows.ids.max(initial=0)).bit_length()
     cells = _all_cells(n_bits).take(rows.ids) if len(rows.ids) > 2**n_bits else _cells(rows.ids, n_bits)

@@ -1,6 +1,7 @@
 """Rows of tokens as flat arrays, and cutting and joining them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -9,50 +10,52 @@ from numpy.typing import NDArray
 from hf_tiktoken._support import texts
 from hf_tiktoken._support.tokens import lengths_of, starts_of
 
+OFFSETS = "offset_mapping"
+"""The (start, end) of each token, in characters of its document."""
+POSITIONS = "position_ids"
+"""How many tokens of the same document come before each token in its row."""
 
-class Rows(NamedTuple):
+
+class TokenRows(NamedTuple):
     """Row `i` has the tokens `row_starts[i]:row_starts[i + 1]`. It is a document, or a packed block."""
 
     ids: NDArray[np.int32]
     row_starts: NDArray[np.int64]
-    offsets: NDArray[np.int32] | None = None
-    """The (start, end) of each token, in characters of its document."""
-    position_ids: NDArray[np.int32] | None = None
-    """How many tokens of the same document come before each token in its row."""
+    extras: Mapping[str, NDArray[np.int32]] = MappingProxyType({})
+    """Other arrays with an entry for each token, by the names of their columns."""
 
     @property
     def n_rows(self) -> int:
         return len(self.row_starts) - 1
 
-    def split_at_row(self, row: int) -> tuple["Rows", "Rows"]:
+    def split_at_row(self, row: int) -> tuple["TokenRows", "TokenRows"]:
         """The rows before `row`, and the rest. Neither is a copy."""
         row = min(row, self.n_rows)
         return self._split(self.row_starts[row], self.row_starts[: row + 1], self.row_starts[row:])
 
-    def split_at_token(self, token: int) -> tuple["Rows", "Rows"]:
+    def split_at_token(self, token: int) -> tuple["TokenRows", "TokenRows"]:
         """The tokens before `token` as one row, and the rest as another."""
         token = min(token, len(self.ids))
         return self._split(token, np.array([0, token]), np.array([token, len(self.ids)]))
 
     def _split(
         self, token: int, before: NDArray[np.int64], after: NDArray[np.int64]
-    ) -> tuple["Rows", "Rows"]:
-        def part(tokens: slice, row_starts: NDArray[np.int64]) -> Rows:
-            extras = (None if values is None else values[tokens] for values in self[2:])
-            return Rows(self.ids[tokens], row_starts, *extras)
+    ) -> tuple["TokenRows", "TokenRows"]:
+        def part(tokens: slice, row_starts: NDArray[np.int64]) -> TokenRows:
+            extras = {name: values[tokens] for name, values in self.extras.items()}
+            return TokenRows(self.ids[tokens], row_starts, extras)
 
         return part(slice(token), before), part(slice(token, None), after - token)
 
 
-def join_rows(parts: Sequence[Rows]) -> Rows:
+def join_rows(parts: Sequence[TokenRows]) -> TokenRows:
     """The rows of one or more parts, in order."""
     if len(parts) == 1:
         return parts[0]
-    ids, row_starts, *extras = zip(*parts, strict=True)
-    return Rows(
-        np.concatenate(ids),
-        starts_of(np.concatenate(list(map(lengths_of, row_starts)))),
-        *(None if values[0] is None else np.concatenate(values) for values in extras),
+    return TokenRows(
+        np.concatenate([part.ids for part in parts]),
+        starts_of(np.concatenate([lengths_of(part.row_starts) for part in parts])),
+        {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras},
     )
 
 
@@ -62,16 +65,16 @@ class RowQueue:
     With `cut_anywhere`, rows mean nothing and a portion has exactly the size asked for.
     """
 
-    def __init__(self, batches: Iterable[Rows], *, cut_anywhere: bool = False) -> None:
+    def __init__(self, batches: Iterable[TokenRows], *, cut_anywhere: bool = False) -> None:
         self._batches, self._cut_anywhere = iter(batches), cut_anywhere
-        self._head: Rows | None = None
+        self._head: TokenRows | None = None
 
     def has_more(self) -> bool:
         if self._head is None:
             self._head = next(filter(self._is_not_empty, self._batches), None)
         return self._head is not None
 
-    def take(self, n_tokens: int) -> Iterator[Rows]:
+    def take(self, n_tokens: int) -> Iterator[TokenRows]:
         """As many rows as fit in `n_tokens`, and at least one."""
         fewest_rows = 1
         while self.has_more():
@@ -88,7 +91,7 @@ class RowQueue:
             if self._head is not None:
                 return
 
-    def _is_not_empty(self, rows: Rows) -> bool:
+    def _is_not_empty(self, rows: TokenRows) -> bool:
         return bool(len(rows.ids) if self._cut_anywhere else rows.n_rows)
 
 

@@ -66,6 +66,8 @@ def test_an_empty_batch_has_the_usual_columns(tokenizer, options):
         ({}, {"body": ["a"]}, r"no column 'text'.*\['body'\]"),
         ({}, {"text": ["a", None]}, "Row 1 of a batch has None"),
         ({}, {"text": "a"}, "batched=True"),
+        ({}, ["a"], "not list"),
+        ({"eos_token": "a"}, {}, "not a special token"),
         ({"block_size": 0}, {}, "at least 1"),
         ({"block_size": 4, "offsets": True}, {}, "no offsets"),
     ],
@@ -75,13 +77,29 @@ def test_bad_input_is_explained(tokenizer, options, batch, message):
         BatchEncoder(tokenizer(), **options)(batch)
 
 
-@pytest.mark.parametrize("column_type", [list, lambda values: np.array(values, object)])
+@pytest.mark.parametrize("column_type", [list, np.array, lambda values: np.array(values, object)])
 def test_a_dict_keeps_its_columns_as_a_table_does(tokenizer, column_type):
     columns, encoder = {"text": TEXTS, "n": [1, 2, 3, 4]}, BatchEncoder(tokenizer(), offsets=True)
     batch = {name: column_type(values) for name, values in columns.items()}
     encoded = {name: list(values) for name, values in encoder(batch).items()}
     assert encoded == encoder(pa.table(columns)).to_pydict()
-    assert list(batch) == ["text", "n"]
+
+
+def test_a_frame_keeps_its_columns_and_index(tokenizer):
+    frame = pytest.importorskip("pandas").DataFrame({"text": ["Hello", "a"], "n": [1, 2]}, index=[7, 7])
+    encoded = BatchEncoder(tokenizer())(frame)
+    assert encoded.drop(columns="input_ids").equals(frame)
+    assert list(map(list, encoded["input_ids"])) == [[15496], [64]]
+    assert list(BatchEncoder(tokenizer(), block_size=3)(frame)["length"]) == [3, 1]
+
+
+@pytest.mark.parametrize("own_eos", [False, True])
+def test_another_special_token_can_end_documents(data, own_eos):
+    llama = load("llama3")
+    llama.add_eos_token = own_eos
+    assert BatchEncoder(llama, eos_token="<|eot_id|>")({"text": ["Hi"]})["input_ids"] == [
+        [128000, 13347, 128009]
+    ]
 
 
 def test_a_rendered_chat_has_one_bos(tokenizer, oracle):

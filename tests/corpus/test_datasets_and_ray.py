@@ -1,4 +1,5 @@
 import copy
+import json
 import os
 import pickle
 import subprocess
@@ -26,6 +27,8 @@ results = [
 ]
 in_default_format = ray.data.from_arrow(table).map_batches(encoders[0], batch_size=64).take_all()
 results.append([(row["n"], row["text"], list(row["input_ids"])) for row in in_default_format])
+in_pandas = ray.data.from_arrow(table).map_batches(encoders[0], batch_format="pandas").take_all()
+assert [(row["n"], row["text"], list(row["input_ids"])) for row in in_pandas] == results[-1]
 ray.data.from_arrow(table).map_batches(encoders[1], batch_format="pyarrow", batch_size=64).write_parquet(
     sys.argv[2], min_rows_per_file=20, max_rows_per_file=20
 )
@@ -129,12 +132,95 @@ def test_the_function_can_read_and_edit_the_ids(tokenizer):
     assert run(drop_the_last_row) == [{"input_ids": [15496]}]
 
 
-@pytest.mark.parametrize("format", [None, "numpy", "streaming"])
+@pytest.mark.parametrize("format", [None, "numpy"])
 def test_old_ids_are_replaced_even_if_their_column_is_removed(tokenizer, format):
     dataset = datasets.Dataset.from_dict({"text": ["Hello", " world"], "input_ids": [[1], [2]]})
-    dataset = dataset.to_iterable_dataset() if format == "streaming" else dataset.with_format(format)
-    encoded = dataset.map(BatchEncoder(tokenizer()), batched=True, remove_columns=dataset.column_names)
+    encoded = dataset.with_format(format).map(
+        BatchEncoder(tokenizer()), batched=True, remove_columns=dataset.column_names
+    )
     assert list(encoded.with_format(None)) == [{"input_ids": [15496]}, {"input_ids": [995]}]
+
+
+def test_a_stream_gets_new_ids_even_if_their_column_is_removed(tokenizer):
+    stream = datasets.Dataset.from_dict({"text": ["Hello"], "input_ids": [[1]]}).to_iterable_dataset()
+    (row,) = stream.map(BatchEncoder(tokenizer()), batched=True, remove_columns=stream.column_names)
+    assert row["input_ids"] == [15496]
+
+
+COLUMNS = {"text": ["Hello", "Hello world"], "score": [0.1, 0.2]}
+ENCODED = COLUMNS | {"input_ids": [[15496], [15496, 995]]}
+
+
+@pytest.mark.parametrize("removed", [[], ["text"], ["text", "score"]])
+@pytest.mark.parametrize("format", [None, "numpy", "torch"])
+def test_map_keeps_exactly_the_columns_that_are_not_removed(tokenizer, format, removed):
+    dataset = datasets.Dataset.from_dict(COLUMNS).with_format(format)
+    encoded = dataset.map(BatchEncoder(tokenizer()), batched=True, remove_columns=removed)
+    assert encoded.data.to_pydict() == {name: ENCODED[name] for name in ENCODED.keys() - removed}
+
+
+@pytest.mark.parametrize("removed", [[], ["text"]])
+@pytest.mark.parametrize("format", [None, "numpy", "arrow", "pandas"])
+def test_a_stream_keeps_exactly_the_columns_that_are_not_removed(tokenizer, format, removed):
+    stream = datasets.Dataset.from_dict(COLUMNS).to_iterable_dataset().with_format(format)
+    rows = list(stream.map(BatchEncoder(tokenizer()), batched=True, remove_columns=removed).with_format(None))
+    assert set(rows[0]) == ENCODED.keys() - removed
+    assert [list(row["input_ids"]) for row in rows] == ENCODED["input_ids"]
+
+
+def test_routes_that_keep_only_the_result_lose_no_column(tokenizer, tmp_path):
+    dataset, encoder = datasets.Dataset.from_dict(COLUMNS), BatchEncoder(tokenizer())
+
+    def rows():
+        encoded = BatchEncoder("gpt2")(dict(COLUMNS))
+        yield from (dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True))
+
+    assert datasets.Dataset.from_generator(rows, cache_dir=str(tmp_path)).to_dict() == ENCODED
+    assert json.loads(json.dumps(dataset.with_transform(encoder)[:])) == ENCODED
+    for format in "arrow", "pandas":
+        assert dataset.with_format(format).map(encoder, batched=True).data.to_pydict() == ENCODED
+
+
+def test_the_result_inside_map_is_a_dict_of_plain_lists(tokenizer):
+    encoder, expected = BatchEncoder(tokenizer()), {"input_ids": ENCODED["input_ids"]}
+    readings = [
+        lambda result: json.loads(json.dumps(result)),
+        lambda result: json.loads(json.dumps(result, indent=1)),
+        lambda result: pickle.loads(pickle.dumps(result)),
+        lambda result: {**result},
+        lambda result: {} | result,
+        lambda result: result | {},
+        lambda result: result.copy(),
+        lambda result: {"input_ids": result.pop("input_ids")},
+        lambda result: dict(zip(result, result.values(), strict=True)),
+        copy.copy,
+    ]
+
+    def read(batch):
+        for reading in readings:
+            found = reading(encoder(batch))
+            assert (found, type(found["input_ids"])) == (expected, list)
+        assert (expected == encoder(batch), expected != encoder(batch)) == (True, False)
+        assert repr(encoder(batch)) == repr(expected)
+        return {"n": [1, 2]}
+
+    assert datasets.Dataset.from_dict(COLUMNS).map(read, batched=True).column_names == [*COLUMNS, "n"]
+
+
+def test_a_column_that_the_function_sets_again_outlives_its_removal(tokenizer):
+    def rescore(batch):
+        encoded = BatchEncoder(tokenizer())(batch)
+        encoded |= {"score": [1, 2]}
+        return encoded
+
+    encoded = datasets.Dataset.from_dict(COLUMNS).map(rescore, batched=True, remove_columns=list(COLUMNS))
+    assert encoded.to_dict() == {"input_ids": ENCODED["input_ids"], "score": [1, 2]}
+
+
+def test_map_makes_no_python_lists_of_ids(tokenizer, monkeypatch):
+    dataset, encoder = datasets.Dataset.from_dict(COLUMNS), BatchEncoder(tokenizer())
+    monkeypatch.setattr("hf_tiktoken.corpus.batches._ColumnsOnDemand.__getitem__", None)
+    assert dataset.map(encoder, batched=True).to_dict() == ENCODED
 
 
 def test_the_result_concatenates_with_the_stock_classs(tokenizer):

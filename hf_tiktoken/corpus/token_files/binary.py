@@ -15,7 +15,7 @@ from hf_tiktoken._support.files import replacing
 from hf_tiktoken._support.tokens import lengths_of
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import TokenRows
 from hf_tiktoken.corpus.token_files import megatron
 from hf_tiktoken.corpus.token_files.recipe import Recipe, parse_recipe
 
@@ -30,7 +30,7 @@ def paths_of(path: Path) -> tuple[Path, Path, Path]:
     return ids, path if suffix == ".idx" else path.with_suffix(".idx"), ids.with_name(ids.name + ".json")
 
 
-def write(batches: Iterable[Rows], path: Path, recipe: Recipe) -> None:
+def write(batches: Iterable[TokenRows], path: Path, recipe: Recipe) -> None:
     ids_path, index_path, recipe_path = paths_of(path)
     assert recipe.vocab_size is not None
     is_indexed = recipe.format == "megatron"

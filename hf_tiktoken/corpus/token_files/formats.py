@@ -6,7 +6,7 @@ from typing import Literal
 
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import TokenRows
 from hf_tiktoken.corpus.token_files import binary, megatron, parquet
 from hf_tiktoken.corpus.token_files.recipe import Recipe
 
@@ -53,7 +53,7 @@ def foreign_files(path: Path) -> list[Path]:
     return [file for file in existing if not is_ours[file]]
 
 
-def write(batches: Iterable[Rows], path: Path, recipe: Recipe, no_rows: Rows) -> None:
+def write(batches: Iterable[TokenRows], path: Path, recipe: Recipe, no_rows: TokenRows) -> None:
     """Write every batch, and only then change `path`."""
     if recipe.format == "parquet":
         parquet.write(batches, path, recipe, no_rows)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hf_tiktoken._support.text_files import STANDARD_INPUT
-from hf_tiktoken.corpus.encoding import Job
+from hf_tiktoken.corpus.encoding import EncodingJob
 from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.rows import RowQueue, Rows
+from hf_tiktoken.corpus.rows import RowQueue, TokenRows
 from hf_tiktoken.corpus.token_files import formats
 from hf_tiktoken.corpus.token_files.recipe import Recipe
 from hf_tiktoken.corpus.token_files.resuming import Bookmark, Totals, read_progress
 
 
 @dataclass(frozen=True)
-class Output:
+class TokenOutput:
     """With a `shard_size` in tokens, `ids.bin` stands for `ids-00000.bin`, `ids-00001.bin` and so on."""
 
     path: Path
@@ -54,7 +54,9 @@ class Output:
                 "or pass --overwrite to replace it."
             )
 
-    def write(self, job: Job, recipe: Recipe, advance: Advance, note: Callable[[str], None]) -> Totals:
+    def write(
+        self, job: EncodingJob, recipe: Recipe, advance: Advance, note: Callable[[str], None]
+    ) -> Totals:
         """A file appears only when it is complete. Shards go on after the last one of an interrupted run."""
         earlier_scratch = list(self.path.parent.glob(".*.partial"))
         if self.shard_size:
@@ -115,7 +117,7 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _counted(batches: Iterable[Rows], totals: Totals) -> Iterator[Rows]:
+def _counted(batches: Iterable[TokenRows], totals: Totals) -> Iterator[TokenRows]:
     for rows in batches:
         totals.rows += rows.n_rows
         totals.tokens += len(rows.ids)

@@ -12,7 +12,7 @@ from hf_tiktoken.corpus.columns import IDS, TOKEN_COLUMNS, to_columns, to_numpy
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.corpus.reading.blocks import Advance
 from hf_tiktoken.corpus.reading.tables import open_parquet, parquet_column, shown
-from hf_tiktoken.corpus.rows import RowQueue, Rows, join_rows
+from hf_tiktoken.corpus.rows import RowQueue, TokenRows, join_rows
 from hf_tiktoken.corpus.token_files.recipe import Recipe, parse_recipe
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ _METADATA_KEY = b"hf_tiktoken"
 _ROW_GROUP_TOKENS = 1 << 20
 
 
-def write(batches: Iterable[Rows], path: Path, recipe: Recipe, no_rows: Rows) -> None:
+def write(batches: Iterable[TokenRows], path: Path, recipe: Recipe, no_rows: TokenRows) -> None:
     """`no_rows` shows which columns there are, even if no batch comes."""
     pa, parquet = require("pyarrow", "arrow"), require("pyarrow.parquet", "arrow")
 
-    def table(rows: Rows) -> "pyarrow.Table":
+    def table(rows: TokenRows) -> "pyarrow.Table":
         columns = to_columns(rows, lengths=recipe.packed)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from hf_tiktoken._support.files import replacing
 from hf_tiktoken._support.text_files import STANDARD_INPUT
-from hf_tiktoken.corpus.encoding import Job, Source
+from hf_tiktoken.corpus.encoding import BatchOrigin, EncodingJob
 from hf_tiktoken.corpus.reading import CorpusFile
 from hf_tiktoken.corpus.reading.blocks import Advance
-from hf_tiktoken.corpus.rows import Rows
+from hf_tiktoken.corpus.rows import TokenRows
 from hf_tiktoken.corpus.token_files.recipe import Recipe
 from hf_tiktoken.version import __version__
 
@@ -37,7 +37,7 @@ class Progress:
     digest: str
     """Of the options, and of the files up to `source.last_file`. Later files may change."""
     totals: Totals
-    source: Source
+    source: BatchOrigin
     """The batch in which the next shard starts."""
     amount_before: int
     """How much came before that batch."""
@@ -49,7 +49,7 @@ def read_progress(path: Path) -> Progress | None:
         stored = json.loads(path.read_bytes())
         totals = Totals(**{name: int(value) for name, value in stored["totals"].items()})
         return Progress(
-            stored["digest"], totals, Source(*map(int, stored["source"])), int(stored["amount_before"])
+            stored["digest"], totals, BatchOrigin(*map(int, stored["source"])), int(stored["amount_before"])
         )
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
@@ -58,7 +58,7 @@ def read_progress(path: Path) -> Progress | None:
 class Bookmark:
     """Hands out a job's documents, and saves how far `totals` says that they have been written."""
 
-    def __init__(self, path: Path, job: Job, recipe: Recipe, shard_size: int) -> None:
+    def __init__(self, path: Path, job: EncodingJob, recipe: Recipe, shard_size: int) -> None:
         self.totals = Totals()
         self._path, self._job, self._is_packed = path, job, recipe.packed
         encode, spec = job.encode, job.encode.encoder.spec
@@ -71,7 +71,7 @@ class Bookmark:
         )
         self._file_states = list(map(_state_of, job.files))
         # The batches that are not yet wholly written, each after the amount that came before it.
-        self._batches = deque([(0, Source())])
+        self._batches = deque([(0, BatchOrigin())])
 
     def resume(self, earlier: Progress) -> bool:
         """Go on from `earlier`, unless that could give other shards than an unbroken run."""
@@ -81,7 +81,7 @@ class Bookmark:
         self.totals, self._batches = earlier.totals, deque([(earlier.amount_before, earlier.source)])
         return True
 
-    def documents(self, advance: Advance) -> Iterator[Rows]:
+    def documents(self, advance: Advance) -> Iterator[TokenRows]:
         """The documents, or parts of them, that no finished shard holds."""
         (amount_before, start), written = self._batches[0], self._amount_written()
         for source, rows in self._job.documents(start, advance):
