@@ -1,21 +1,31 @@
 """The `hf-tiktoken` command.
 
-Start at `main`, which has `app` run one module of `commands`. `options`, `inputs` and `output` hold
-what the subcommands share.
+Start at `main`. It has `arguments` fill in the options of one module of `commands`, and runs that.
+`shared_options` and `output` hold what the commands have in common.
 """
 
 import atexit
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 
-from hf_tiktoken.cli.output import FAILED, report, use_utf8
+from hf_tiktoken.cli.arguments import COMMANDS, command_named, listing, parse, summary_of
+from hf_tiktoken.cli.output import FAILED, PROGRAM, report, use_utf8
+from hf_tiktoken.version import __version__
 
 INTERRUPTED = 130
-_WITHOUT_TYPER = {"count": "counts.job", "encode": "encoding", "decode": "decoding"}
-"""Where to find the commands whose commonest arguments `simple_arguments` can read."""
+_ABOUT = f"""Usage: {PROGRAM} COMMAND [OPTIONS]
+
+Convert tiktoken vocabularies to Hugging Face tokenizers; count, split, compare and show tokens.
+
+Example: {PROGRAM} count README.md --model gpt-4o"""
+_OPTIONS = {
+    "--version": "Show the version.",
+    "--install-completion": "Install Tab completion for the current shell.",
+    "--show-completion": "Print the script for Tab completion instead.",
+    "-h, --help": "Show this help, or after a command, that command's.",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,9 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that no command uses
     atexit.register(gc.freeze)  # collecting garbage on the way out takes a tenth of a short run
     try:
-        status = _run(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has had enough; Typer gives 1 for this too
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -40,12 +50,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    home = _WITHOUT_TYPER.get(arguments[0])
-    if home and (job := importlib.import_module(f"{__name__}.{home}").simple_job(arguments[1:])):
-        return job.run()
-    from hf_tiktoken.cli.app import run_app
+    first = arguments[0] if arguments else "--help"
+    if "_HF_TIKTOKEN_COMPLETE" in os.environ or first in ("--install-completion", "--show-completion"):
+        from hf_tiktoken.cli.completion import complete
 
-    return run_app(arguments)
+        return complete(arguments)
+    if first == "--version":
+        print(PROGRAM, __version__)
+    elif first in ("-h", "--help"):
+        commands = {name: summary_of(command_named(name)) for name in COMMANDS}
+        print(_ABOUT, listing("Commands", commands), listing("Options", _OPTIONS), sep="\n\n")
+    elif command_named(first) is None:
+        from hf_tiktoken.cli.app import run_app
+
+        return run_app(arguments)
+    elif command := parse(first, arguments[1:]):
+        return command.run() or 0
+    return 0
 
 
 def _flush_or_discard_output() -> None:

@@ -1,4 +1,5 @@
-"""One subcommand a module: `NAME.py` holds the function `NAME`, whose docstring is its help.
+"""One command a module: `name.py` holds the NamedTuple `NameCommand`.
 
-Heavy imports go inside that function, because `--help` imports every module here.
+Its docstring is the help, its fields are the options (see `arguments.Option`), and `run` does the work.
+Slow imports go inside `run`, because `--help` and Tab completion import every module here.
 """

@@ -1,53 +1,50 @@
-"""The `show` command."""
+"""`hf-tiktoken show`"""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
-import typer
-
-from hf_tiktoken.cli import options
-from hf_tiktoken.cli.given_text import File, Text, given_text
-from hf_tiktoken.cli.sources import Family, Pattern, opener
+from hf_tiktoken.cli import shared_options as shared
+from hf_tiktoken.cli.arguments import Option
 
 
-def show(
-    text: Text = None,
-    file: File = None,
-    encoding: options.Encoding = None,
-    model: options.Model = None,
-    family: Family = None,
-    pattern: Pattern = None,
-    ids: Annotated[bool, typer.Option("--ids", help="List each token's id.")] = False,
-    offsets: Annotated[bool, typer.Option("--offsets", help="List each token's place in the text.")] = False,
-    word_ids: Annotated[bool, typer.Option("--word-ids", help="List each token's word.")] = False,
-    spans: Annotated[
-        list[str] | None,
-        typer.Option("--span", metavar="START:END:LABEL", help="Mark an entity, in characters. Repeatable."),
-    ] = None,
-    html: Annotated[bool, typer.Option("--html", help="Print a self-contained HTML page.")] = False,
-    text_encoding: options.TextEncoding = options.DEFAULT_TEXT_ENCODING,
-) -> None:
+class ShowCommand(NamedTuple):
     """Show the tokens of a text in colour. Also takes any Hugging Face tokenizer or SentencePiece model.
 
     Example: hf-tiktoken show "Good morning! 今日は元気？" --encoding cl100k_base --ids
     """
-    from rich.console import Console
 
-    from hf_tiktoken.tools import view
+    text: shared.TextArgument = None
+    file: shared.FileOption = None
+    encoding: shared.EncodingOption = None
+    model: shared.ModelOption = None
+    family: shared.FamilyOption = None
+    pattern: shared.PatternOption = None
+    ids: Annotated[bool, Option("--ids", help="List each token's id.")] = False
+    offsets: Annotated[bool, Option("--offsets", help="List each token's place in the text.")] = False
+    word_ids: Annotated[bool, Option("--word-ids", help="List each token's word.")] = False
+    spans: Annotated[Sequence[str], Option("--span", "START:END:LABEL", help="Mark an entity, in characters.")] = ()
+    html: Annotated[bool, Option("--html", help="Print a self-contained HTML page.")] = False
+    text_encoding: shared.TextEncodingOption = shared.DEFAULT_TEXT_ENCODING
 
-    source = options.tokenizer_source(encoding, model)
-    tokens = view.show(
-        opener([source], family, pattern)(source),
-        given_text(text, file, text_encoding),
-        spans=[_span(span) for span in spans or ()],
-        ids=ids,
-        offsets=offsets,
-        word_ids=word_ids,
-        name=source if model is None else f"{model} ({source})",
-    )
-    if html:
-        print(tokens.to_html(), end="")
-    else:
-        Console().print(tokens, soft_wrap=True)
+    def run(self) -> None:
+        from rich.console import Console
+
+        from hf_tiktoken.tools import view
+
+        source = shared.tokenizer_source(self.encoding, self.model)
+        tokens = view.show(
+            shared.opener([source], self.family, self.pattern)(source),
+            shared.given_text(self.text, self.file, self.text_encoding),
+            spans=[_span(span) for span in self.spans],
+            ids=self.ids,
+            offsets=self.offsets,
+            word_ids=self.word_ids,
+            name=source if self.model is None else f"{self.model} ({source})",
+        )
+        if self.html:
+            print(tokens.to_html(), end="")
+        else:
+            Console().print(tokens, soft_wrap=True)
 
 
 def _span(written: str) -> tuple[int, int, str]:
