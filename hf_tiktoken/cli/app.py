@@ -11,6 +11,8 @@ def run_app(arguments: list[str]) -> int:
     name, app = arguments[0], typer.Typer(add_completion=False)
     app.command(name)(getattr(importlib.import_module(f"hf_tiktoken.cli.commands.{name}"), name))
     try:
-        return typer.main.get_command(app).main(arguments[1:], f"{PROGRAM} {name}", standalone_mode=False) or 0
+        return (
+            typer.main.get_command(app).main(arguments[1:], f"{PROGRAM} {name}", standalone_mode=False) or 0
+        )
     except typer.TyperException as error:
         raise ValueError(error.format_message()) from error

@@ -101,7 +101,9 @@ class CommandField(NamedTuple):
         try:
             value = self.kind(word)
         except ValueError:
-            raise ValueError(f"{self.label} takes a {'whole ' * (self.kind is int)}number, not {word!r}.") from None
+            raise ValueError(
+                f"{self.label} takes a {'whole ' * (self.kind is int)}number, not {word!r}."
+            ) from None
         if self.option.least is not None and value < self.option.least:
             raise ValueError(f"{self.label} must be at least {self.option.least}, but is {word}.")
         if self.option.most is not None and value > self.option.most:
@@ -130,7 +132,9 @@ def fields_of(command: type[Command]) -> list[CommandField]:
         if is_repeatable := get_origin(kind) is Sequence:
             (kind,) = get_args(kind)
         defaults = command._field_defaults
-        fields.append(CommandField(name, option, kind, is_repeatable, name not in defaults, defaults.get(name)))
+        fields.append(
+            CommandField(name, option, kind, is_repeatable, name not in defaults, defaults.get(name))
+        )
     return fields
 
 

@@ -1,4 +1,4 @@
-"""Tab completion. Typer has the scripts for four shells, so the commands are described to it, but never run."""
+"""Tab completion. Typer has the scripts for four shells, so the commands are described to it."""
 
 import inspect
 from collections.abc import Callable, Sequence

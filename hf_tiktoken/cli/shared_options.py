@@ -56,7 +56,10 @@ TokenizersOption = Annotated[
 FamilyOption = Annotated[
     str | None,
     Option(
-        "--family", "NAME", help="Give the rank file this family's pattern and special tokens.", suggest=_family_names
+        "--family",
+        "NAME",
+        help="Give the rank file this family's pattern and special tokens.",
+        suggest=_family_names,
     ),
 ]
 PatternOption = Annotated[

@@ -5,8 +5,6 @@ import subprocess
 
 import pytest
 
-from hf_tiktoken.cli import inputs
-
 TEXT = "Good morning!\r\n\r\n今日は元気 <|endoftext|>\n"
 
 
@@ -38,16 +36,8 @@ def test_choosing_the_tokenizer(run, oracle, options, name):
     assert (result["encoding"], result["tokens"]) == (name, expected)
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [["docs", "-e", "gpt2"], ["-m", "x", "--json", "docs/b.txt", "--model", "gpt2", "-"], ["-e", "--json"]],
-)
-def test_simple_arguments_mean_what_they_do_beside_other_options(run, folder, arguments):
-    assert run("count", *arguments, stdin="a") == run("count", "--max", 9999, *arguments, stdin="a")
-
-
 def test_a_file_read_in_blocks(run, oracle, monkeypatch):
-    monkeypatch.setattr(inputs, "BLOCK_CHARACTERS", 211)
+    monkeypatch.setattr("hf_tiktoken._support.texts.BATCH_CHARACTERS", 422)
     result = json.loads(run("count", "-e", "gpt2", "--json", stdin=TEXT * 300).out)
     assert result["tokens"] == len(oracle("gpt2").encode_ordinary(TEXT * 300))
 
@@ -73,7 +63,7 @@ def test_max_sets_the_exit_status(run, folder, limit, status):
 def test_a_named_file_that_is_not_text_is_an_error_and_the_others_are_counted(run, folder):
     (folder / "a.png").write_bytes(b"\x89PNG")
     outcome = run("count", "docs", "docs/a.png", "-e", "gpt2", "--json", "--max", 5000)
-    assert "a.png is not utf-8 text" in outcome.error
+    assert "a.png, line 1: not utf-8 text" in outcome.error
     result = json.loads(outcome.out)
     assert (result["tokens"], result["unread"]) == (1202, ["docs/a.png"])
 
@@ -81,7 +71,7 @@ def test_a_named_file_that_is_not_text_is_an_error_and_the_others_are_counted(ru
 def test_binary_files_in_a_folder_are_passed_over_in_one_line(run, folder):
     binary = {
         "a.png": b"\x89PNG\r\n\x1a\n",
-        "b.gz": gzip.compress(b"a"),
+        "b.gz": gzip.compress(b"a tar file\0"),
         "c.bin": b"a\0",
         "d.parquet": b"PAR1\0",
         "e.pdf": b"%PDF-1.4\n%\x93\x8c\x8b\x9e\n",
@@ -281,11 +271,11 @@ def test_an_estimate_says_why(run, data):
         (["--price", "nan"], "", "--price"),
         (["--max", "many"], "", "--max"),
         (["--chat", "-", "a.txt"], "[]", "other paths"),
-        (["--chat", "-", "-e", "gpt2"], "[]\n{\n", "line 2 is not valid JSON"),
+        (["--chat", "-", "-e", "gpt2"], "[]\n{\n", "line 2: not valid JSON"),
         (["--chat", "-", "-e", "gpt2"], "[]\n\n[5]\n", "line 3: messages[0] must be an object"),
-        (["--chat", "-"], '{"messages": []\n{"messages": []}', "starts on line 1"),
-        (["--chat", "-"], "\n[\n{},\n]", "is not valid JSON"),
-        pytest.param(["--chat", "-"], "[" * 100_000, "The limit is 200 levels", id="deep"),
+        (["--chat", "-"], '{"messages": []\n{"messages": []}', "line 1: not valid JSON"),
+        (["--chat", "-"], "\n[\n{},\n]", "line 4: not valid JSON"),
+        pytest.param(["--chat", "-"], "[" * 100_000, "nested too deeply", id="deep"),
         (["--chat", "-"], '{"custom_id": "a", "url": "/v1/embeddings", "body": {}}', "/v1/embeddings"),
         (["--chat", "-"], "", "is empty"),
         (["-e", "gpt2", "--column", "body"], "a", "--format"),

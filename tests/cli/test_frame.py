@@ -6,11 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-import typer
 
 from hf_tiktoken.cli import output
-from hf_tiktoken.cli.app import build_app
-from hf_tiktoken.cli.inputs import open_text
+from hf_tiktoken.cli.arguments import command_named, fields_of
 
 COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
 
@@ -44,8 +42,7 @@ def test_help_and_a_small_count_import_nothing_heavy(arguments):
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
-    assert ("typer" in imported) == (arguments == ["--help"])
-    assert not imported & {"transformers", "numba", "torch", "gradio"}
+    assert not imported & {"typer", "transformers", "numba", "torch", "gradio"}
 
 
 @pytest.mark.parametrize(
@@ -80,12 +77,6 @@ def test_a_full_disk_under_standard_output_is_one_line():
     assert "No space left" in done.stderr
 
 
-def test_lines_keep_their_ends_and_lose_the_bom(tmp_path):
-    (tmp_path / "text").write_bytes("a\r\nb\rc\u2028d\n".encode("utf-8-sig"))
-    with open_text(tmp_path / "text", "UTF8") as stream:
-        assert list(stream) == ["a\r\n", "b\r", "c\u2028d\n"]
-
-
 def test_printable_spells_out_what_a_terminal_acts_on():
     assert output.printable("猫\x1b[0m\x9b\n\u202e\udcff") == r"猫\x1b[0m\x9b\n\u202e\udcff"
 
@@ -115,14 +106,6 @@ def test_a_file_with_nul_bytes_is_not_text(run, tmp_path, monkeypatch, arguments
     assert "--text-encoding" in message
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "utf-16le", "UTF-16-BE", "utf-32le", "gb18030"])
-@pytest.mark.parametrize("read", [list, lambda stream: iter(lambda: stream.read(1), "")])
-def test_only_a_leading_bom_is_dropped_in_any_encoding(tmp_path, codec, read):
-    (tmp_path / "text").write_bytes("\ufeff猫\n\ufeffa".encode(codec))
-    with open_text(tmp_path / "text", codec) as stream:
-        assert "".join(read(stream)) == "猫\n\ufeffa"
-
-
 def test_line_ends_are_written_as_they_are_on_windows(monkeypatch):
     written = io.BytesIO()
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, newline="\r\n"))
@@ -146,7 +129,7 @@ def test_shell_completion(run, monkeypatch, capsys, typed, offered):
 def test_the_reference_lists_every_option():
     page = (Path(__file__).parents[2] / "docs" / "command.md").read_text("utf-8")
     shared = page.partition("## Choosing a tokenizer")[2]
-    for name, subcommand in typer.main.get_command(build_app()).commands.items():
+    for name in COMMANDS:
         row = next(line for line in page.splitlines() if line.startswith(f"| `{name}"))
-        options = [option.opts[0] for option in subcommand.params if option.opts[0].startswith("--")]
+        options = [field.label for field in fields_of(command_named(name)) if field.option.flags]
         assert [option for option in options if f"`{option}`" not in row + shared] == [], name

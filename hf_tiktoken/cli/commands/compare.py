@@ -29,4 +29,6 @@ class CompareCommand(NamedTuple):
         text = shared.given_text(self.text, self.file, self.text_encoding)
         with progress("Comparing"):
             comparison = comparing.compare({source: open_source(source) for source in self.tokenizers}, text)
-        print(json.dumps([row._asdict() for row in comparison.rows], indent=2) if self.as_json else comparison)
+        print(
+            json.dumps([row._asdict() for row in comparison.rows], indent=2) if self.as_json else comparison
+        )

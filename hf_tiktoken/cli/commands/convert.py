@@ -27,7 +27,8 @@ class ConvertCommand(NamedTuple):
     pattern: shared.PatternOption = None
     special_tokens: SpecialTokensOption = ()
     chat_template: Annotated[
-        Path | None, Option("--chat-template", "FILE", help="A Jinja chat template to save with the tokenizer.")
+        Path | None,
+        Option("--chat-template", "FILE", help="A Jinja chat template to save with the tokenizer."),
     ] = None
     bos_token: Annotated[str | None, Option("--bos-token", "TOKEN", help=_ROLE)] = None
     eos_token: Annotated[str | None, Option("--eos-token", "TOKEN", help=_ROLE)] = None

@@ -165,13 +165,20 @@ class CountCommand(NamedTuple):
 
         with progress("Counting", sum(map(size_of, paths))) as advance:
             counts = count_streams(encoder, map(read, paths))
-        rows = [CountRow(path=str(path), tokens=n) for path, n in zip(paths, counts, strict=True) if path not in errors]
+        rows = [
+            CountRow(path=str(path), tokens=n)
+            for path, n in zip(paths, counts, strict=True)
+            if path not in errors
+        ]
         if errors and not rows:
             raise next(iter(errors.values()))
         for error in errors.values():
             report(error)
         if json_lines:
-            note(f"Counted the JSON Lines syntax too, in {some_files(json_lines)}. For the text alone, give --column.")
+            note(
+                f"Counted the JSON Lines syntax too, in {some_files(json_lines)}. For the text alone, give "
+                "--column."
+            )
         return {"tokens": sum(row["tokens"] for row in rows), "files": rows, "unread": list(map(str, errors))}
 
     def _count_documents(self, encoder: "Encoder", files: list[CorpusFile]) -> CountReport:
@@ -201,7 +208,9 @@ class CountCommand(NamedTuple):
 
         if self.encoding is None and (self.family or self.pattern):
             raise ValueError("--family and --pattern describe a rank file. Name one with --encoding.")
-        encoder = None if self.encoding is None else shared.open_tokenizer(self.encoding, self.family, self.pattern)
+        encoder = (
+            None if self.encoding is None else shared.open_tokenizer(self.encoding, self.family, self.pattern)
+        )
         bad = BadRecords(skip=self.skip_bad, note=note)
         paths = reading.list_files(self.chats)
         rows: list[CountRow] = []
@@ -225,7 +234,9 @@ class CountCommand(NamedTuple):
                 if len(paths) > 1:
                     lines[-1]["path"] = str(path)
             if not row["requests"] and bad.count == n_bad:
-                raise ValueError(f"{name_of(path)} is empty. It should hold a chat request, or one on each line.")
+                raise ValueError(
+                    f"{name_of(path)} is empty. It should hold a chat request, or one on each line."
+                )
         bad.finish(len(counts))
         reasons = list(dict.fromkeys(reason for counted in counts for reason in counted.reasons))
         result: CountReport = {

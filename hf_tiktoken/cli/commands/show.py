@@ -22,7 +22,9 @@ class ShowCommand(NamedTuple):
     ids: Annotated[bool, Option("--ids", help="List each token's id.")] = False
     offsets: Annotated[bool, Option("--offsets", help="List each token's place in the text.")] = False
     word_ids: Annotated[bool, Option("--word-ids", help="List each token's word.")] = False
-    spans: Annotated[Sequence[str], Option("--span", "START:END:LABEL", help="Mark an entity, in characters.")] = ()
+    spans: Annotated[
+        Sequence[str], Option("--span", "START:END:LABEL", help="Mark an entity, in characters.")
+    ] = ()
     html: Annotated[bool, Option("--html", help="Print a self-contained HTML page.")] = False
     text_encoding: shared.TextEncodingOption = shared.DEFAULT_TEXT_ENCODING
 

@@ -28,7 +28,8 @@ class VerifyCommand(NamedTuple):
 
     folder: Annotated[Path, Option("FOLDER", help="A saved tokenizer, whatever made it.")]
     paths: Annotated[
-        Sequence[Path], Option("PATH", help="Text files, folders or globs to check beside the built-in texts.")
+        Sequence[Path],
+        Option("PATH", help="Text files, folders or globs to check beside the built-in texts."),
     ] = ()
     against: Annotated[
         str | None,
