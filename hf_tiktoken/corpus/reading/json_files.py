@@ -183,8 +183,11 @@ class _JsonStream:
                 # at the end.
                 is_cut_off = error.msg.startswith("Unterminated") or error.pos >= len(self._text) - 1
                 if not (is_cut_off and self._read_more()):
+                    start = self._line
                     self._move_to(error.pos)
-                    raise self._error(_invalid(error)) from None
+                    # A missing bracket is only noticed on a later line.
+                    since = f", in the value that starts on line {start}" * (start < self._line)
+                    raise self._error(_invalid(error) + since) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(_invalid(error)) from None
         record = FileRecord(value, self._name, self._line, item)
