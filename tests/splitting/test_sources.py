@@ -44,16 +44,13 @@ def trained(kind):
 )
 def test_a_fast_tokenizer_of_another_kind(kind, text, budget, overlap, format):
     fast, plain = trained(kind)
-    chunks = split_text(fast, text, budget, overlap, format=format, add_special_tokens=True)
+    chunks = split_text(fast, text, budget, overlap, format=format)
     for chunk in chunks:
         assert chunk.n_tokens == len(plain.encode(chunk.text)) <= budget
     ends = [0, *(chunk.end for chunk in chunks)]
     assert "".join(chunk.text[end - chunk.start :] for chunk, end in zip(chunks, ends, strict=False)) == text
     for keep in ("start", "end", "ends"):
-        assert (
-            len(plain.encode(truncate_text(fast, text, budget - 20, keep, add_special_tokens=True)))
-            <= budget - 20
-        )
+        assert len(plain.encode(truncate_text(fast, text, budget - 20, keep))) <= budget - 20
 
 
 def test_every_kind_of_source(tokenizer, oracle, tmp_path):
@@ -68,3 +65,11 @@ def test_every_kind_of_source(tokenizer, oracle, tmp_path):
 def test_what_is_no_tokenizer_is_refused(function):
     with pytest.raises(TypeError, match="tokenizer"):
         function(len, "text", 5)
+
+
+def test_a_budget_holds_when_the_model_encodes_the_result(model_folder, corpus):
+    stock = PreTrainedTokenizerFast.from_pretrained(model_folder("llama2"))
+    text = "word " * 100 + corpus("zh")[0]
+    assert len(stock.encode(truncate_text(stock, text, 32))) == 32
+    assert len(stock.encode(truncate_text(stock, text, 32, add_special_tokens=False))) == 33
+    assert all(chunk.n_tokens == len(stock.encode(chunk.text)) <= 32 for chunk in split_text(stock, text, 32))

@@ -50,8 +50,8 @@ WITHIN_PARAGRAPH = tuple(PatternLevel(re.compile(pattern)) for pattern in (_LINE
 ANY_BOUNDARY = re.compile(f"{_LINE}|{_SENTENCE}|{_WORD}")
 
 _NOT_SPACE = re.compile(r"\S")
-# Only ever run this on a slice. To pair a flag's two halves, it counts back through all the flags before it,
-# even past the position that it was told to start at, which would take quadratic time.
+# Run this only on a slice. A flag is two characters, and to pair them `regex` counts back through all the
+# flags before it, even past the position that it was told to start at, which takes quadratic time.
 _CLUSTER = regex.compile(r"\X")
 # The last character that is not a mark or a joiner. Flags apart, nothing before it affects later clusters.
 _LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{InCB=Linker}]")

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple, overload
 
 from hf_tiktoken.tools.splitting.boundaries import PARAGRAPH, WITHIN_PARAGRAPH, separator_levels
 from hf_tiktoken.tools.splitting.budget import (
+    SpanCounter,
     check_text,
     count_if_it_clearly_fits,
     room_for_text,
     whole_number,
 )
-from hf_tiktoken.tools.splitting.span_counter import SpanCounter
 from hf_tiktoken.tools.splitting.splitter import Splitter
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
 
@@ -90,7 +90,7 @@ def split_text(
     *,
     separators: Sequence[str] = (),
     format: Literal["text", "markdown"] = "text",
-    add_special_tokens: bool = False,
+    add_special_tokens: bool = True,
 ) -> list[Chunk] | list[MarkdownChunk]:
     """Cut a text into chunks that each encode, on their own, to at most `max_tokens` tokens.
 
@@ -105,8 +105,8 @@ def split_text(
         separators: Literal texts to cut after by preference, best first.
         format: With "markdown", sections are the best boundaries after `separators`, a heading stays with
             its text, and a code fence or table that fits stays whole.
-        add_special_tokens: Count the tokens that the tokenizer adds to a text, such as BOS, in `max_tokens`
-            and in each chunk's `n_tokens`.
+        add_special_tokens: Count the tokens that the tokenizer adds to a text, such as BOS and EOS, in
+            `max_tokens` and in each chunk's `n_tokens`. With False, the budget covers the text alone.
 
     Returns:
         The chunks in order. Without overlap they join to `text` exactly. An empty text gives none.
@@ -137,7 +137,7 @@ def split_text(
         return [Chunk(text[start:end], start, end, n_tokens + n_added) for start, end, n_tokens in spans]
 
     # Imported here, because loading the parser takes longer than splitting most plain texts.
-    from hf_tiktoken.tools.splitting.outline import Outline
+    from hf_tiktoken.tools.splitting.markdown import Outline
 
     counter = SpanCounter(encoder, text)
     outline = Outline(text, lambda start, end: counter.count(start, end) <= budget)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from hf_tiktoken.tools.splitting import boundaries
 from hf_tiktoken.tools.splitting.boundaries import ANY_BOUNDARY, Level
-from hf_tiktoken.tools.splitting.span_counter import SpanCounter
+from hf_tiktoken.tools.splitting.budget import SpanCounter
 
 if TYPE_CHECKING:
-    from hf_tiktoken.tools.splitting.outline import Outline
+    from hf_tiktoken.tools.splitting.markdown import Outline
 
 # A span can take fewer tokens on its own, so boundaries this many tokens past the budget are tried too.
 _SLACK = 2

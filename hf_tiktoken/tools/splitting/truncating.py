@@ -3,8 +3,12 @@
 from typing import Literal
 
 from hf_tiktoken.tools.splitting.boundaries import cluster_end, cluster_start
-from hf_tiktoken.tools.splitting.budget import check_text, count_if_it_clearly_fits, room_for_text
-from hf_tiktoken.tools.splitting.span_counter import SpanCounter
+from hf_tiktoken.tools.splitting.budget import (
+    SpanCounter,
+    check_text,
+    count_if_it_clearly_fits,
+    room_for_text,
+)
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
 
 # After this many tries that were one token too long, the steps double, which keeps the time near linear.
@@ -18,7 +22,7 @@ def truncate_text(
     keep: Literal["start", "end", "ends"] = "start",
     *,
     ellipsis: str = "",
-    add_special_tokens: bool = False,
+    add_special_tokens: bool = True,
 ) -> str:
     """Shorten a text so that it encodes to at most `max_tokens` tokens.
 
@@ -31,7 +35,8 @@ def truncate_text(
         max_tokens: The most tokens in the result, when it is encoded again.
         keep: The part to keep. With "ends", the start and the end share the budget equally.
         ellipsis: Put where text was removed. It counts towards the budget.
-        add_special_tokens: Leave room for the tokens that the tokenizer adds to a text, such as BOS.
+        add_special_tokens: Leave room for the tokens that the tokenizer adds to a text, such as BOS and EOS.
+            With False, the budget covers the text alone.
 
     Returns:
         `text` itself if it fits, and otherwise the part that is kept, which may be empty.
