@@ -101,7 +101,7 @@ class _TypeWriter:
             raise fields.too_deep(self._where)
         schema = self._schema(value)
         if "$ref" in schema:
-            return self._referred_type(schema["$ref"], depth)
+            return self._referred_type(str(schema["$ref"]), depth)
         for keyword, joint in (("anyOf", " | "), ("oneOf", " | "), ("allOf", " & ")):
             if keyword in schema and "properties" not in schema:
                 return self._choices(
@@ -164,7 +164,12 @@ class _TypeWriter:
         if default is not None and not ("enum" in schema and isinstance(default, str)):
             default = compact_json(default, self._where)
         ending = "" if default is None else f" // default: {default}"
-        return f"{title}{_comment(schema, self._where)}{entry},{ending}\n"
+        examples = (
+            [] if self._old_layout else items_of(schema.get("examples", ()), f"Examples in {self._where}")
+        )
+        listed = "".join(f"// - {compact_json(example, self._where)}\n" for example in examples)
+        listed = listed and f"// Examples:\n{listed}"
+        return f"{title}{_comment(schema, self._where)}{listed}{entry},{ending}\n"
 
     def _definition(self, reference: object) -> Fields:
         """The schema that a reference such as "#/$defs/City" points to; empty for any other reference."""

@@ -6,9 +6,8 @@ in the request, for error messages.
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
-Fields = dict[str, Any]
+Fields = dict[str, object]
 MAX_DEPTH = 200
 
 REQUEST_SETTINGS = frozenset(
@@ -31,18 +30,31 @@ BOOKKEEPING = frozenset(
     {
         *("type", "id", "call_id", "tool_call_id", "status", "phase", "index", "caller", "async", "weight"),
         *("annotations", "logprobs", "parsed", "parsed_arguments", "prompt_cache_breakpoint"),
+        *("async_", "cache_control"),
     }
 )
-TOOL_SETTINGS = frozenset({"type", "strict", "async", "allowed_callers"})
+TOOL_SETTINGS = frozenset({"type", "strict", "async", "allowed_callers", "cache_control"})
 
 
 def fields_of(value: object, where: str) -> Fields:
-    """A copy of an object without its null fields. The openai package's replies are Pydantic models."""
-    if hasattr(value, "model_dump"):
-        value = value.model_dump()
-    if not isinstance(value, Mapping):
+    """A copy of a mapping, or of an object of the openai package, without its null fields."""
+    mapping = value if type(value) is dict or isinstance(value, Mapping) else _dumped(value, where)
+    return {key: item for key, item in mapping.items() if item is not None}
+
+
+def _dumped(value: object, where: str) -> Fields:
+    """The fields of a Pydantic object. Other libraries' messages keep their role or text in other places."""
+    if isinstance(value, type) or not hasattr(value, "model_dump"):
         raise ValueError(f"{where} must be an object, but is {_kind(value)}.")
-    return {key: item for key, item in value.items() if item is not None}
+    dumped: Fields = value.model_dump()
+    kind = type(value)
+    if dumped.keys() >= {"role", "content"} or any(c.__module__.startswith("openai.") for c in kind.__mro__):
+        return dumped
+    raise ValueError(
+        f"{where} is a {kind.__module__}.{kind.__name__}, which is not in OpenAI's format. Convert it first: "
+        "LangChain has convert_to_openai_messages and convert_to_openai_tool, and LlamaIndex has "
+        "to_openai_message_dicts."
+    )
 
 
 def text_of(value: object, where: str) -> str:
@@ -52,7 +64,7 @@ def text_of(value: object, where: str) -> str:
     return value
 
 
-def items_of(value: object, where: str) -> list[Any]:
+def items_of(value: object, where: str) -> list[object]:
     """The items of a list, or of any other iterable but a string or an object."""
     if type(value) is list:
         return value
@@ -65,6 +77,20 @@ def objects_in(value: object, where: str) -> Iterator[tuple[Fields, str]]:
     """The fields and the place of each object in a list."""
     for index, item in enumerate(items_of(value, where)):
         yield fields_of(item, f"{where}[{index}]"), f"{where}[{index}]"
+
+
+def take_messages(request: Fields) -> list[tuple[Fields, str]]:
+    """Remove a request's messages, and give each with its place. A separate system prompt comes first."""
+    key = "messages" if "messages" in request else "input"
+    given = request.pop(key, [])
+    if key == "input" and isinstance(given, str):
+        given = [{"role": "user", "content": given}]
+    messages = list(objects_in(given, key))
+    # `system` is from Anthropic's API, and `instructions` from Responses.
+    prompt_key = "system" if key == "messages" else "instructions"
+    if prompt := request.pop(prompt_key, ""):
+        messages.insert(0, ({"role": "system", "content": prompt}, prompt_key))
+    return messages
 
 
 def compact_json(value: object, where: str) -> str:

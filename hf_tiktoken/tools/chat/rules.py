@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
-class Rules:
+class ChatRules:
     """Tokens that are added to those of the text.
 
     Attributes:
@@ -46,10 +46,10 @@ class Rules:
     chosen: Mapping[str, int] = field(default_factory=lambda: {"tool_choice": 7, "function_call": 4})
 
 
-_GPT_4O = Rules()
-_GPT_4 = Rules(old_functions=True)
-_O_SERIES = Rules(reply=2)
-_GPT_5 = Rules(
+_GPT_4O = ChatRules()
+_GPT_4 = ChatRules(old_functions=True)
+_O_SERIES = ChatRules(reply=2)
+_GPT_5 = ChatRules(
     reply=2,
     assistant=2,
     tools=81,
@@ -87,7 +87,7 @@ PUBLISHED_FOR_MESSAGES = PUBLISHED_FOR_TOOLS | {
 }
 
 
-def rules_for(base_model: str, responses_api: bool) -> Rules:
+def rules_for(base_model: str, responses_api: bool) -> ChatRules:
     """The rules of a model's generation. A model that is not OpenAI's gets those of gpt-4o."""
     rules = next(found for start, found in _GENERATIONS.items() if re.match(start, base_model))
     if not responses_api:

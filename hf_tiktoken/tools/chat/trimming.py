@@ -1,14 +1,17 @@
 """`trim_chat`: dropping the oldest messages of a conversation until it fits."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from hf_tiktoken.tools.chat.counting import DEFAULT_MODEL, EncodingName, count_chat, reader_for
+from hf_tiktoken.tools.chat.counting import DEFAULT_MODEL, ChatCount, counter_for
 from hf_tiktoken.tools.chat.fields import Fields, items_of, objects_in
-from hf_tiktoken.tools.chat.tally import SYSTEM_ROLES, Tally
+from hf_tiktoken.tools.chat.tally import PLAIN_ROLES, SYSTEM_ROLES, ChatModel, Tally
+from hf_tiktoken.transformers.tokenizer_like import TokenizerLike
 
 Message = TypeVar("Message")
+_RESULT_ROLES = ("tool", "function")
 
 
 def trim_chat(
@@ -19,12 +22,13 @@ def trim_chat(
     *,
     tool_choice: str | Mapping[str, object] | None = None,
     response_format: Mapping[str, object] | type | None = None,
-    encoding: EncodingName | None = None,
+    encoding: TokenizerLike | None = None,
 ) -> list[Message]:
     """Drop as few of the oldest messages as makes `count_chat` of the rest at most `max_tokens`.
 
-    System and developer messages always stay, as does the newest other message. A tool call and its results
-    stay or go together.
+    Earlier turns go first, each whole, so what is left starts with a user's message. Then go the oldest steps
+    after the latest user message, such as a tool call with its results. That message, the newest step, and
+    system and developer messages always stay.
 
     Args:
         messages: The conversation, oldest first. It is not changed.
@@ -35,53 +39,92 @@ def trim_chat(
         A new list of the messages that stay, in their order.
 
     Raises:
-        ValueError: Even the messages that always stay do not fit, or `count_chat` refuses.
+        ValueError: Even the messages that always stay do not fit, `count_chat` refuses, or what stays
+            has a part that only the server can count.
 
     Example:
         >>> chat = [{"role": role, "content": "Hello"} for role in ("system", "user", "assistant", "user")]
         >>> [message["role"] for message in trim_chat(chat, 15, "my-model", encoding="gpt2")]
         ['system', 'user']
     """
-    given: list[Message] = items_of(messages, "messages")
+    given = cast(list[Message], items_of(messages, "messages"))
     tools = None if tools is None else items_of(tools, "tools")
     described = [message for message, _ in objects_in(given, "messages")]
-    is_system = [message.get("role") in SYSTEM_ROLES for message in described]
+    counter = counter_for(model, encoding, responses_api=False)
+    cuts = _cuts_in_order(described)
 
-    def kept_from(start: int) -> list[Message]:
-        return [message for index, message in enumerate(given) if index >= start or is_system[index]]
+    def kept_after(n_cuts: int) -> list[int]:
+        dropped = {index for cut in cuts[:n_cuts] for index in cut}
+        return [index for index in range(len(given)) if index not in dropped]
 
-    def count(kept: list[Message]) -> int:
-        options = {"tool_choice": tool_choice, "response_format": response_format, "encoding": encoding}
-        return count_chat(kept, model, tools, **options).tokens  # type: ignore[arg-type]
+    def count_after(n_cuts: int) -> ChatCount:
+        kept = [described[index] for index in kept_after(n_cuts)]
+        return counter.count_chat(kept, tools, tool_choice, response_format)
 
-    least = count(kept_from(len(given)))
-    tally = Tally(reader_for(model, encoding, False))
-    costs = []
-    for index, message in enumerate(given):
-        before = tally.tokens
-        tally.add_message(message, f"messages[{index}]")
-        costs.append(0 if is_system[index] else tally.tokens - before)
-    cost_from = [*accumulate(reversed(costs), initial=0)][::-1]
-
-    # A sum can be a few tokens low, since tools cost more when no system message comes first, so it is
-    # checked with a real count. Dropping one more message saves those tokens, so at most two are checked.
-    starts = _places_to_start(described, is_system)
-    for start in starts:
-        if least + cost_from[start] <= max_tokens and count(kept := kept_from(start)) <= max_tokens:
-            return kept
+    least = count_after(len(cuts)).tokens
+    if counter.template:
+        # A template may write a message differently by what surrounds it, so only whole chats can be counted.
+        fewest = bisect_left(range(len(cuts)), True, key=lambda n: count_after(n).tokens <= max_tokens)
+    else:
+        fewest = _fewest_cuts_by_sums(described, cuts, counter.model, room=max_tokens - least)
+    # A sum can be a few tokens low, since tools cost more when no system message comes first.
+    for n_cuts in range(fewest, len(cuts) + 1):
+        if (counted := count_after(n_cuts)).tokens <= max_tokens:
+            counted.check_complete()
+            return [given[index] for index in kept_after(n_cuts)]
     raise ValueError(
-        f"The chat cannot fit in {max_tokens:,} tokens: what has to stay (system messages, tools and the "
-        f"newest turn) takes {count(kept_from(starts[-1])):,}. Raise max_tokens, or shorten those."
+        f"The chat cannot fit in {max_tokens:,} tokens: what has to stay (system messages, tools, the latest "
+        f"user message and the newest step after it) takes {least:,}. Raise max_tokens, or shorten those."
     )
 
 
-def _places_to_start(messages: list[Fields], is_system: list[bool]) -> list[int]:
-    """The indices from which a conversation can be kept without parting a result from its call."""
+def _fewest_cuts_by_sums(messages: list[Fields], cuts: list[list[int]], model: ChatModel, room: int) -> int:
+    """How many cuts must be made for the messages of the others to fit in `room`, each counted alone."""
+    tally, costs = Tally(model), []
+    for index, message in enumerate(messages):
+        before = tally.tokens
+        tally.add_message(dict(message), f"messages[{index}]")
+        costs.append(tally.tokens - before)
+    n_cuts = len(cuts)
+    while n_cuts and (room := room - sum(costs[index] for index in cuts[n_cuts - 1])) >= 0:
+        n_cuts -= 1
+    return n_cuts
+
+
+def _cuts_in_order(messages: list[Fields]) -> list[list[int]]:
+    """The indices of the messages that each cut drops: earlier turns, then the steps of the latest turn."""
+    turns: list[list[list[int]]] = []
+    latest_user = -1
+    for index, (message, starts_step) in enumerate(zip(messages, _step_starts(messages), strict=True)):
+        role = message.get("role", "assistant")  # calls and other Responses items have none
+        if role in SYSTEM_ROLES:
+            continue
+        if role not in PLAIN_ROLES and role not in _RESULT_ROLES:
+            raise ValueError(
+                f"messages[{index}] has the role {role!r}, so it is not known whether it must stay. "
+                f"Use one of {', '.join(PLAIN_ROLES + _RESULT_ROLES)}."
+            )
+        if not turns or (starts_step and role == "user"):
+            turns.append([[]])
+        elif starts_step:
+            turns[-1].append([])
+        turns[-1][-1].append(index)
+        latest_user = index if role == "user" else latest_user
+    if not turns:
+        return []
+    *earlier, latest = turns
+    opens_with_user = messages[latest[0][0]].get("role") == "user"
+    steps = [step for step in latest[int(opens_with_user) : -1] if latest_user not in step]
+    return [*([index for step in turn for index in step] for turn in earlier), *steps]
+
+
+def _step_starts(messages: list[Fields]) -> list[bool]:
+    """For each message, whether a cut just before it leaves every result with its call."""
     callers: dict[str, int] = {}
     needs = list(range(len(messages)))  # for each message, the earliest one that must stay with it
     for index, message in enumerate(messages):
         call_id = message.get("tool_call_id", message.get("call_id"))
-        is_result = message.get("role") in ("tool", "function")
+        is_result = message.get("role") in _RESULT_ROLES
         follows_reasoning = index > 0 and messages[index - 1].get("type") == "reasoning"
         if str(call_id) in callers and (is_result or str(message.get("type")).endswith("_output")):
             needs[index] = callers[str(call_id)]
@@ -93,7 +136,4 @@ def _places_to_start(messages: list[Fields], is_system: list[bool]) -> list[int]
             if "id" in call:
                 callers[str(call["id"])] = index
     needed_from = [*accumulate(reversed(needs), min)][::-1]
-    return [
-        0,
-        *(index for index in range(1, len(messages)) if needed_from[index] == index and not is_system[index]),
-    ]
+    return [earliest == index for index, earliest in enumerate(needed_from)]

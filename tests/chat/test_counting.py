@@ -2,34 +2,15 @@ import base64
 import copy
 import io
 import json
-import random
+import re
+import typing
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from hf_tiktoken import count_chat, count_request, trim_chat
-
-HELLO = [{"role": "user", "content": "Hello"}]
-LONG = " word" * 100
-CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Rome"}'}}
-
-
-def tool(properties=None, **function):
-    parameters = {"type": "object", "properties": properties or {}}
-    return {
-        "type": "function",
-        "function": {"name": "weather", "description": "Look it up", "parameters": parameters, **function},
-    }
-
-
-def with_part(part):
-    return [{"role": "user", "content": [part]}]
-
-
-@pytest.fixture(autouse=True)
-def vocabularies(data):
-    """OpenAI's chat models need cl100k_base and o200k_base."""
+from hf_tiktoken import count_chat, count_request
+from tests.chat.requests import CALL, HELLO, LONG, tool, with_part
 
 
 def test_every_published_count(data):
@@ -136,18 +117,96 @@ def test_a_request_names_its_model_and_its_settings_cost_nothing():
 
 
 @pytest.mark.parametrize(
-    ("request_fields", "message_fields", "named"),
+    "body",
     [
-        ({"system": LONG}, {}, "'system'"),
-        ({}, {"reasoning_content": LONG}, "'reasoning_content'"),
-        ({"previous_response_id": LONG}, {}, "'previous_response_id'"),
-        ({"tools": [{"type": "web_search"}]}, {}, "web_search"),
+        {"messages": HELLO, "system": LONG},
+        {
+            "messages": HELLO,
+            "system": [{"type": "text", "text": LONG, "cache_control": {"type": "ephemeral"}}],
+        },
+        {"messages": HELLO, "instructions": LONG},
+        {"messages": HELLO, "input": LONG},
+        {"messages": HELLO, "documents": [{"text": LONG}]},
+        {"messages": HELLO, "extra_body": {"system": LONG}},
+        {"messages": [{"role": "assistant", "content": "", "reasoning_content": LONG}]},
+        {"messages": [{"role": "user", "parts": [{"text": LONG}]}]},
+        {"messages": [{"role": "tool", "content": "", "artifact": LONG}]},
+        {"messages": [{"role": "assistant", "tool_calls": [{**CALL, "thought": LONG}]}]},
+        {"messages": with_part({"type": "text", "text": "", "caption": LONG})},
+        {
+            "messages": with_part(
+                {"type": "image_url", "image_url": {"url": "a", "detail": "low", "alt": LONG}}
+            )
+        },
+        {"messages": HELLO, "tools": [{"name": "f", "input_schema": {"description": LONG}}]},
+        {"messages": HELLO, "tools": [{"type": "namespace", "name": "n", "description": LONG, "tools": []}]},
+        {"messages": HELLO, "tools": [{"type": "mcp", "server_description": LONG}]},
+        {
+            "messages": HELLO,
+            "tools": [tool({"a": {"type": "string", "description": "A", "examples": [LONG]}})],
+        },
+        {"messages": HELLO, "response_format": {"type": "json_object", "schema": {"description": LONG}}},
+        {"messages": HELLO, "text": {}, "response_format": {"type": "json_schema", "description": LONG}},
+        {"input": "Hello", "text": {"hint": LONG}},
+        {"input": "Hello", "prompt": {"id": "p", "variables": {"story": LONG}}},
+        {"input": [{"type": "reasoning", "summary": [{"type": "summary_text", "text": LONG}]}]},
+        {"input": [{"type": "reasoning", "content": [{"type": "reasoning_text", "text": LONG}]}]},
+        {"input": [{"type": "compaction", "encrypted_content": "A" * 1000}]},
+        {
+            "input": [
+                {"type": "computer_call_output", "output": {"type": "computer_screenshot", "file_id": "f"}}
+            ]
+        },
+        {"input": [{"type": "image_generation_call", "result": "AAAA"}]},
     ],
 )
-def test_what_cannot_be_counted_is_named(request_fields, message_fields, named):
-    counted = count_request({"messages": [{**HELLO[0], **message_fields}], **request_fields})
-    assert counted.tokens == 8
-    assert [named in reason and "not counted" in reason for reason in counted.reasons] == [True]
+def test_no_text_in_a_request_counts_as_nothing(body):
+    before = copy.deepcopy(body)
+    counted = count_request(body)
+    assert (counted.tokens > 100, counted.estimated, body) == (True, True, before)
+
+
+def test_an_anthropic_style_system_counts_as_a_system_message():
+    spelled_out = [{"role": "system", "content": LONG}, *HELLO]
+    assert count_request({"system": LONG, "messages": HELLO}).tokens == count_chat(spelled_out).tokens
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"previous_response_id": "resp_1"}, "'previous_response_id'"),
+        ({"tools": [{"type": "web_search"}]}, "web_search"),
+        ({"input": [{"type": "item_reference", "id": "a"}]}, "item_reference"),
+        ({"input": [{"type": "reasoning", "id": "a", "summary": []}]}, "encrypted_content"),
+    ],
+)
+def test_what_only_the_server_has_is_named_and_fails_the_check(fields, named):
+    counted = count_request({"input": "Hello", **fields})
+    assert [named in part for part in counted.uncounted] == [True]
+    assert any(named in reason and "not counted" in reason for reason in counted.reasons)
+    with pytest.raises(ValueError, match=named):
+        counted.check_complete()
+
+
+def test_every_kind_of_item_in_the_openai_package_is_known():
+    items = pytest.importorskip("openai.types.responses.response_input_item_param").ResponseInputItemParam
+    kinds = set()
+    for item in typing.get_args(items):
+        hint = typing.get_type_hints(item)["type"]
+        kinds |= set(re.findall(r"'(\w+)'", str(hint)))
+    assert len(kinds) > 30
+    for kind in kinds:
+        assert count_request({"input": [{"type": kind, "role": "user", "content": LONG}]}).tokens > 100
+        if "message" not in kind:
+            assert count_request({"input": [{"type": kind}]}).estimated
+
+
+def test_the_openai_packages_objects_count_as_their_fields():
+    responses = pytest.importorskip("openai.types.responses")
+    call = {"type": "function_call", "call_id": "a", "name": "f", "arguments": LONG}
+    assert count_request({"input": [responses.ResponseFunctionToolCall(**call)]}) == count_request(
+        {"input": [call]}
+    )
 
 
 def test_every_setting_in_the_openai_package_is_known_and_free():
@@ -193,6 +252,9 @@ def test_a_pydantic_class_counts_as_its_schema():
     city = pytest.importorskip("pydantic").create_model("City", name=(str, ...))
     spelled_out = {"type": "json_schema", "json_schema": {"name": "City", "schema": city.model_json_schema()}}
     assert count_chat(HELLO, response_format=city) == count_chat(HELLO, response_format=spelled_out)
+    as_text = {"format": {"type": "json_schema", **spelled_out["json_schema"]}}
+    counted = count_request({"input": "Hello", "text_format": city, "text": {"verbosity": "low"}})
+    assert counted == count_request({"input": "Hello", "text": as_text})
 
 
 def nested(depth, wrap=lambda inner: {"type": "object", "properties": {"a": inner}}):
@@ -300,6 +362,9 @@ def test_an_unreadable_image_is_counted_at_the_largest_size(url):
         ([{"content": "Hello"}], r"messages\[0\].role must be a string, but is missing"),
         ([{"messages": HELLO}], r"messages\[0\] is a whole request"),
         ([{"role": "user", "content": 5}], r"messages\[0\].content must be a list"),
+        ([{"type": "system", "content": "Hello"}], "unknown type 'system'"),
+        ([{"type": "human", "data": {"content": "Hello"}}], "unknown type 'human'"),
+        ([{**HELLO[0], "attachment": b"Hello"}], r"messages\[0\].attachment must hold only JSON"),
         (with_part({"type": "text"}), r"content\[0\].text must be a string"),
         (with_part({"type": "input_audio"}), "cannot be counted"),
         (with_part({"type": "image_url", "image_url": {"width": 5}}), "both width and height"),
@@ -313,62 +378,3 @@ def test_malformed_messages_are_named(messages, message):
 def test_an_unknown_model_is_an_error():
     with pytest.raises(ValueError, match="no-such-model"):
         count_chat(HELLO, "no-such-model")
-
-
-def conversation(seed):
-    """Groups of messages, each of which must stay or go as a whole."""
-    chance = random.Random(seed)
-    groups = []
-    for number in range(12):
-        said = {"content": f"{number}" + " word" * chance.randrange(9)}
-        ids = [f"call_{n}" for n in range(chance.randint(1, 3))]
-        calls = {"role": "assistant", **said, "tool_calls": [{**CALL, "id": id_} for id_ in ids]}
-        item = {"type": "function_call", "call_id": "c", "name": f"f{number}", "arguments": "{}"}
-        kinds = [
-            *([{"role": role, **said}] for role in ("user", "assistant", "system", "developer")),
-            [calls, *({"role": "tool", "tool_call_id": id_, **said} for id_ in reversed(ids))],
-            [
-                {"role": "assistant", "function_call": CALL["function"]},
-                {"role": "function", "name": "f", **said},
-            ],
-            [{"type": "reasoning"}, item, {"type": "function_call_output", "call_id": "c", "output": "1"}],
-        ]
-        groups.append(chance.choice(kinds))
-    return [*groups, HELLO]
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_trimming_keeps_the_longest_ending_that_fits(seed):
-    groups, options = (
-        conversation(seed),
-        {"model": ("gpt-4o", "gpt-5")[seed % 2], "tools": [tool()] * (seed % 3)},
-    )
-    endings = [
-        [
-            m
-            for n, group in enumerate(groups)
-            for m in group
-            if n >= start or m.get("role") in ("system", "developer")
-        ]
-        for start in range(len(groups))
-    ]
-    counts = [count_chat(ending, **options).tokens for ending in endings]
-    for budget in {count + step for count in counts for step in (-1, 0)}:
-        if budget < min(counts):
-            with pytest.raises(ValueError, match=f"takes {counts[-1]}"):
-                trim_chat(endings[0], budget, **options)
-        else:
-            longest = next(ending for ending, count in zip(endings, counts, strict=True) if count <= budget)
-            assert trim_chat(iter(endings[0]), budget, **options) == longest
-
-
-def test_trimming_reads_each_message_a_few_times_however_many_there_are():
-    class Message:
-        reads = 0
-
-        def model_dump(self):
-            Message.reads += 1
-            return HELLO[0]
-
-    assert len(trim_chat([Message() for _ in range(1000)], 3 + 5 * 500)) == 500
-    assert Message.reads < 4000
