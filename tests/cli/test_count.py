@@ -287,3 +287,42 @@ def test_errors(run, arguments, stdin, message):
     outcome = run("count", *arguments, stdin=stdin)
     assert message in outcome.error
     assert outcome.out == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--format", "whole"], ["--format", "text"]])
+def test_every_way_of_counting_finds_the_same_files(run, folder, options):
+    (folder / "logo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0")
+    (folder / "z.md.gz").write_bytes(gzip.compress(b"a"))
+    found = counted_paths(run, "docs/b.txt", "docs/b.txt", "docs", "--exclude", "a/c.md", *options)
+    assert found == ["docs/b.txt", "docs/empty", "docs/z.md.gz"]
+
+
+def test_skipping_bad_documents(run):
+    arguments, lines = (
+        ["count", "--format", "jsonl", "-e", "gpt2", "--json"],
+        '{"text": null}\n{"text": "a a"}\n',
+    )
+    assert "line 1: 'text' is null" in run(*arguments, stdin=lines).error
+    outcome = run(*arguments, "--skip-bad", stdin=lines)
+    result = json.loads(outcome.out)
+    assert (outcome.status, result["tokens"], result["documents"], result["bad_records"]) == (0, 2, 1, 1)
+    assert "Left out standard input, line 1" in outcome.err
+    assert run(*arguments, "--skip-bad", "--column", "body", stdin=lines).status == 2
+    assert "--skip-bad is for records" in run("count", "--skip-bad").error
+
+
+def test_every_chat_file_counts_towards_the_limit(run, folder):
+    for name, text in {"big.json": " a" * 500, "small.json": "a"}.items():
+        (folder / name).write_text(json.dumps([{"role": "user", "content": text}]))
+    chats = ["--chat", "docs/big.json", "--chat", "docs/small.json", "-e", "gpt2"]
+    outcome = run("count", *chats, "--max", 100, "--json")
+    assert (outcome.status, [file["tokens"] for file in json.loads(outcome.out)["files"]]) == (1, [507, 8])
+
+
+def test_a_skipped_request_cannot_pass_a_limit(run):
+    arguments, lines = (
+        ["count", "--chat", "-", "-e", "gpt2", "--skip-bad"],
+        '[5]\n[{"role": "user", "content": "a"}]',
+    )
+    assert run(*arguments, stdin=lines).out.split()[2] == "8"
+    assert "--max" in run(*arguments, "--max", 100, stdin=lines).error

@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import subprocess
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import hf_tiktoken
 from hf_tiktoken.cli import output
-from hf_tiktoken.cli.arguments import command_named, fields_of
+from hf_tiktoken.cli.arguments import command_named, fields_of, parse
 
 COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
 
@@ -133,3 +135,67 @@ def test_the_reference_lists_every_option():
         row = next(line for line in page.splitlines() if line.startswith(f"| `{name}"))
         options = [field.label for field in fields_of(command_named(name)) if field.option.flags]
         assert [option for option in options if f"`{option}`" not in row + shared] == [], name
+
+
+def test_version(run):
+    assert run("--version") == (0, f"hf-tiktoken {hf_tiktoken.__version__}\n", "")
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_repeated_option_is_honoured_or_refused(run, name):
+    fields = fields_of(command_named(name))
+    required = ["x" for field in fields if field.is_required]
+    with_values = [field for field in fields if field.option.flags and field.kind is not bool]
+    assert with_values
+    for field in with_values:
+        first, second, *_ = field.choices or "12"
+        arguments = [*required, field.option.flags[0], first, field.option.flags[-1], second]
+        if field.is_repeatable:
+            assert list(map(str, getattr(parse(name, arguments), field.name))) == [first, second]
+        else:
+            assert f"{field.label} is given more than once" in run(name, *arguments).error
+
+
+def test_a_flag_may_be_repeated_but_not_contradicted(run):
+    assert parse("count", ["--json", "-e", "gpt2", "--json", "--encoding=gpt2"]).as_json is True
+    flags = [[], ["--add-bos"], ["--no-add-bos"]]
+    assert [parse("convert", ["a", "b", *flag]).add_bos for flag in flags] == [None, True, False]
+    assert "more than once" in run("convert", "a", "b", "--add-bos", "--no-add-bos").error
+
+
+def test_arguments_as_shells_pass_them():
+    parsed = parse("count", ["a", "-egpt2", "--exclude", "--x", "-", "--format=CSV", "--", "--json"])
+    assert list(map(str, parsed.paths)) == ["a", "-", "--json"]
+    assert (parsed.encoding, parsed.exclude, parsed.input_format, parsed.as_json) == (
+        "gpt2",
+        ["--x"],
+        "csv",
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("count --col a", "no such option: --col. Did you mean --column?"),
+        ("count --max -1", "--max must be at least 0"),
+        ("count --max 1.5", "--max takes a whole number"),
+        ("count --format xml", "--format takes one of text, whole"),
+        ("count --max", "--max option requires"),
+        ("playground --port 65536", "--port must be at most 65535"),
+        ("convert gpt2", "FOLDER is missing"),
+        ("show two words", "'words' is one argument too many"),
+    ],
+)
+def test_a_wrong_argument_is_explained(run, arguments, message):
+    assert message in run(*arguments.split()).error
+
+
+@pytest.mark.parametrize(
+    "arguments", [["show", "--ids", "-f"], ["compare", "-f"], ["count"], ["split", "--jsonl"]]
+)
+def test_every_command_unpacks_a_file(run, tmp_path, arguments):
+    (tmp_path / "a.txt").write_bytes(b"Hello there")
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"Hello there"))
+    plain, packed = (run(*arguments, tmp_path / name, "-e", "gpt2") for name in ("a.txt", "a.txt.gz"))
+    assert (packed.status, packed.out.replace(".gz", "")) == (0, plain.out)

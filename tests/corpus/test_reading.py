@@ -6,13 +6,24 @@ import gzip
 import io
 import json
 import lzma
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_tiktoken.corpus.reading import Format, find_files, read_documents
+from hf_tiktoken.corpus.reading import (
+    BadRecords,
+    Format,
+    find_files,
+    json_records,
+    json_records_in,
+    read_documents,
+    read_records,
+    read_text,
+)
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -71,6 +82,8 @@ FILES = {
     "a.jsonl.xz": lzma.compress(JSON_LINES),
     "minified.json": json.dumps(RECORDS, ensure_ascii=False, separators=",:").encode(),
     "indented.json": b"\xef\xbb\xbf\n" + json.dumps(RECORDS, indent=2).encode(),
+    "joined.json": b"".join(json.dumps(record, indent=1).encode("utf-8-sig") for record in RECORDS),
+    "joined.jsonl": b"".join(b"\xef\xbb\xbf" + line for line in JSON_LINES.splitlines(keepends=True)),
     "strings.json": json.dumps(DOCUMENTS).encode(),
     "a.csv": as_csv(RECORDS),
     "excel.csv": b"\xef\xbb\xbf" + as_csv(RECORDS, delimiter=";").replace(b"text", b"Text") + b";\r\n \r\n",
@@ -169,6 +182,11 @@ GOOD_LINES, GOOD_ROWS = b'{"text": "fine"}\n' * 50, b"text,n\n" + b'"fi\nne",1\n
         ("a.txt", b"\n" + GOOD_LINES, "line 2 is a JSON object"),
         ("a.jsonl.gz", gzip.compress(JSON_LINES)[:-20], "a.jsonl.gz is not a whole .gz file"),
         ("a.jsonl.zst", zstd(JSON_LINES)[:-20], "a.jsonl.zst is not a whole .zst file"),
+        *((f"a.txt{suffix}", b"", "it has 0 bytes") for suffix in (".gz", ".bz2", ".xz", ".zst")),
+        ("a.jsonl", b"null\n" + GOOD_LINES, "line 1: expected an object"),
+        ("shard_00", GOOD_LINES, "line 1 is a JSON object"),
+        ("a.csv", b'"text,n\na,1\n', "line 1: the header has a quote out of place"),
+        ("a.tsv", b'id\ttext\n1\t"Hi" she said\n', "line 2: not a valid row.*--format tsv"),
         ("a.arrow", b"", "a.arrow is not a readable Arrow file"),
         ("a.parquet", b"PAR1", "a.parquet is not a readable Parquet file"),
     ],
@@ -198,3 +216,187 @@ def test_folders_and_globs():
         read("d")
     with pytest.raises(ValueError, match="no files"):
         read("d/*.csv")
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content)
+
+
+def test_plain_text_is_lines_only_in_a_named_txt_file_or_a_pipe():
+    write(
+        {
+            "src/a.py": b"a\nb\n",
+            "src/b.txt": b"c\nd",
+            "src/c.pyc": b"\xa7\r\r\n\0",
+            "e.TXT.gz": gzip.compress(b"e\nf"),
+        }
+    )
+    assert read("src") == ["a\nb\n", "c\nd"]
+    assert read("src/a.py") == ["a\nb\n"]
+    assert read("src/b.txt") == read("src/*.txt") == ["c", "d"]
+    assert read("e.TXT.gz") == ["e", "f"]
+    assert read("src", format=Format.TEXT) == ["a", "b", "c", "d"]
+    paths = [Path(name) for name in ("-", "e.TXT.gz", "src")]
+    assert [file.is_lines_by_default for file in find_files(paths)] == [True, True, False, False]
+    assert not any(file.is_lines_by_default for file in find_files(paths, Format.TEXT))
+
+
+def test_a_folder_of_wide_text_is_not_binary():
+    write({"d/a.md": "猫 a".encode("utf-16le")})
+    (file,) = find_files([Path("d")], text_encoding="utf-16le")
+    assert list(read_documents(file, text_encoding="utf-16le")) == [["猫 a"]]
+
+
+def test_a_broken_link_is_missing_data_except_in_a_repository():
+    write({"d/a.md": b"a"})
+    Path("d/b.md").symlink_to("gone")
+    with pytest.raises(FileNotFoundError):
+        read("d")
+    assert [file.path.name for file in find_files([Path("d")], use_gitignore=True)] == ["a.md"]
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16le", "UTF-16-BE", "utf-32le", "gb18030"])
+def test_text_keeps_its_line_ends_and_loses_only_a_leading_bom(codec):
+    text = "猫\r\n\ufeffa\r🦜\u2028\n" * 100
+    Path("a.gz").write_bytes(gzip.compress(f"\ufeff{text}".encode(codec)))
+    assert read_text(Path("a.gz"), codec) == text
+
+
+@pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
+def test_zstd_with_a_long_window():
+    # From a pipe, zstd cannot shrink the window to the size of the input.
+    done = subprocess.run(["zstd", "--long=31"], input=JSON_LINES, capture_output=True, check=True)
+    assert read("a.jsonl.zst", done.stdout) == DOCUMENTS
+
+
+def test_pyarrow_is_never_given_a_first_line_of_null(monkeypatch):
+    """It crashes the process before version 27."""
+    monkeypatch.setattr(pytest.importorskip("pyarrow.json"), "read_json", None)
+    with pytest.raises(ValueError, match="line 2: expected an object"):
+        read("a.jsonl", b"\n null\n" + GOOD_LINES)
+
+
+@pytest.mark.parametrize("between", [b"", b"\n", b"9\tplain\n"])
+def test_quotes_between_tabs_that_could_be_text_or_enclose_a_cell(between):
+    content = b"id\ttext\n" + b"0\tfine\n" * 50 + b'1\t"Hi\n' + between + b'2\tbye"\n'
+    with pytest.raises(ValueError, match=r"lines 52 to 5.*--format tsv.*--format csv"):
+        read("a.tsv", content, bad=BadRecords(skip=True))
+    assert read("a.tsv", format=Format.TSV)[50:] == ['"Hi', *["plain"] * (len(between) > 1), 'bye"']
+    assert read("a.tsv", format=Format.CSV)[50:] == [f"Hi\n{between.decode()}2\tbye"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", b"text\nHello, world\nb\n"),
+        ("a.TSV.gz", gzip.compress(b"text\nHello, world\nb\n")),
+        ("a.csv", b'text,"two\r\nlines, here"\r\n"Hello, world",1\r\nb,2\r\n'),
+        ("a.csv", b'"two\nlines";text\n1;Hello, world\n2;b\n'),
+        ("a.csv", b'id, text, "a, b"\n1, "Hello, world", 3\n2, b, 4\n, , \n'),
+        ("a.csv", b' \n\nid, text \n1, "Hello, world"\n2, b\n'),
+    ],
+    ids=range(6),
+)
+def test_tables_as_people_write_them(name, content):
+    assert read(name, content) == ["Hello, world", "b"]
+
+
+def test_a_space_is_kept_where_the_header_has_none():
+    assert read("a.csv", b"id,text\n1, indented\n") == [" indented"]
+
+
+def test_an_unclosed_quote_stops_at_the_limit_of_a_cell(monkeypatch):
+    monkeypatch.setattr("hf_tiktoken.corpus.reading.delimited.MOST_CHARACTERS_A_CELL", 1000)
+    read_so_far = []
+    with pytest.raises(ValueError, match=r"line 2: .*over the limit of 1,000 characters"):
+        read(
+            "a.csv",
+            b'n,text\n1,"a\n' + b"2,b\n" * 10_000,
+            advance=read_so_far.append,
+            bad=BadRecords(skip=True),
+        )
+    assert sum(read_so_far) < 2000
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad_lines"),
+    [
+        (
+            "a.jsonl",
+            b'{"text": "fine"}\n',
+            [b'{"text": "cut', b"null", b'{"text": null}', b"{}", b'"a"', b"\0\0", b"\xe9"],
+        ),
+        ("a.csv", b"fine,1\n", [b"a,b,c", b"lonely", b'"Hi" she said,1', b"caf\xe9,1", b"\0,1"]),
+        ("a.txt", b"fine\n", [b"caf\xe9", b"\0"]),
+    ],
+    ids=["jsonl", "csv", "txt"],
+)
+def test_bad_records_are_skipped_counted_and_named(name, good, bad_lines):
+    header = b"text,n\n" if name == "a.csv" else b""
+    content = header + b"".join(line + b"\n" + good * 20 for line in bad_lines)
+    bad = BadRecords(skip=True, note=(notes := []).append)
+    assert read(name, content, bad=bad) == ["fine"] * 20 * len(bad_lines)
+    bad.finish(20)
+    assert [note.partition(":")[0] for note in notes] == [
+        *(f"Left out {name}, line {bool(header) + 21 * n + 1}" for n in range(len(bad_lines))),
+        f"Left out {len(bad_lines)} bad records.",
+    ]
+    with pytest.raises(ValueError, match="Every record is bad"):
+        bad.finish(0)
+
+
+def test_a_first_line_that_lacks_its_end_is_one_bad_record():
+    assert read("a.jsonl", b'{"text": "a"\n' + GOOD_LINES, bad=BadRecords(skip=True)) == ["fine"] * 50
+
+
+@pytest.mark.parametrize("kind", ["string", "string_view", "dictionary"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
+def test_null_cells_stop_the_run_or_are_skipped(name, kind):
+    cells = [None, "a", "b", None, "c"]
+    table = pa.table(
+        {"text": pa.array(cells).dictionary_encode() if kind == "dictionary" else pa.array(cells, kind)}
+    )
+    pq.write_table(table, "a.parquet")
+    with pa.ipc.new_file("a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    with pytest.raises(ValueError, match="row 1: 'text' is null"):
+        read(name)
+    assert read(name, bad=BadRecords(skip=True, note=(notes := []).append)) == ["a", "b", "c"]
+    assert [note.partition(":")[0] for note in notes] == [f"Left out {name}, row {row}" for row in (1, 4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "places"),
+    [
+        ("a.jsonl", b'{"a": "1", "b": "x\\ny"}\n\n{"a": "2", "b": "z"}', ["line 1", "line 3"]),
+        (
+            "a.json",
+            b'[\n{"a": "1",\n"b": "x\\ny"},\n{"a": "2", "b": "z"}]',
+            ["line 2, item 1", "line 4, item 2"],
+        ),
+        ("a.json", b'{\n"a": "1", "b": "x\\ny"}\n{"a": "2",\n"b": "z"}\n', ["line 1", "line 3"]),
+        ("a.csv", b'a;b\n1;"x\ny"\n2;z\n', ["line 2", "line 4"]),
+        ("a.parquet", b"", ["row 1", "row 2"]),
+    ],
+    ids=["lines", "array", "laid out", "csv", "parquet"],
+)
+def test_records_know_their_place(name, content, places):
+    values = [{"a": "1", "b": "x\ny"}, {"a": "2", "b": "z"}]
+    write({name: content})
+    pq.write_table(pa.Table.from_pylist(values), "a.parquet")
+    records = list(read_records(*find_files([Path(name)])))
+    assert [record.value for record in records] == values
+    assert [record.place for record in records] == [f"{name}, {place}" for place in places]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_can_be_one_record(indent):
+    text = "\n".join([json.dumps(RECORDS, indent=indent)] * 2)
+    write({"a": text.encode()})
+    for records in (
+        json_records(Path("a"), unpack_array=False),
+        json_records_in(text, "a", unpack_array=False),
+    ):
+        assert [record.value for record in records] == [RECORDS] * 2

@@ -155,7 +155,7 @@ def _rows(
             bad.add(error)
             continue
         except csv.Error as error:
-            if len(lines) > 1:  # nothing shows which of these lines start rows, so none can be skipped
+            if len(lines) > 1 or _is_over_limit(error):  # nothing shows where the next row starts
                 raise _invalid_row(first.name, line, error, layout) from None
             bad.add(_invalid_row(first.name, line, error, layout))
             continue
@@ -177,8 +177,12 @@ def _are_rows_too(lines: list[str], n_columns: int) -> bool:
     return all(line.count("\t") == n_columns - 1 for line in lines if line.strip("\r\n"))
 
 
+def _is_over_limit(cause: csv.Error | str) -> bool:
+    return str(cause).startswith("field larger")
+
+
 def _invalid_row(name: str, line: int, cause: csv.Error | str, layout: _Layout) -> ValueError:
-    if str(cause).startswith("field larger"):
+    if _is_over_limit(cause):
         cause = f"a cell is over the limit of {MOST_CHARACTERS_A_CELL:,} characters, or a quote is not closed"
     message = f"{name}, line {line}: not a valid row ({cause})."
     if layout.has_quoting:

@@ -60,9 +60,10 @@ def files_under(folder: Path, exclude: IgnorePatterns | None, use_gitignore: boo
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
             # A link to a folder could lead in a circle, and a pipe or socket would never end. A broken
-            # link is kept, so that the missing data is reported.
+            # link may be missing data and is kept, to be reported; in a repository it is only a link.
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or not (is_folder or entry.is_file() or not os.path.exists(entry)):
+            is_file = entry.is_file() or not (is_folder or use_gitignore or os.path.exists(entry))
+            if entry.name.startswith(".") or not (is_folder or is_file):
                 continue
             path, ending = shown / entry.name, "/" * is_folder
             whole = prefix + entry.name + ending
