@@ -174,7 +174,8 @@ def _rows(
 
 
 def _are_rows_too(lines: list[str], n_columns: int) -> bool:
-    return all(line.count("\t") == n_columns - 1 for line in lines if line.strip("\r\n"))
+    is_full = lines[-1].count("\t") == n_columns - 1  # this settles nearly every row
+    return is_full and all(line.count("\t") == n_columns - 1 for line in lines if line.strip("\r\n"))
 
 
 def _is_over_limit(cause: csv.Error | str) -> bool:

@@ -154,7 +154,7 @@ class _JsonStream:
 
     def __init__(self, first: Block, rest: Iterable[Block]) -> None:
         self._name, self._line, self._blocks = first.name, first.first_line, chain([first], rest)
-        self._text, self._position = "", 0
+        self._text, self._position, self._counted_to = "", 0, 0
         self._decode = json.JSONDecoder().raw_decode
 
     def values(self) -> Iterator[FileRecord]:
@@ -167,51 +167,51 @@ class _JsonStream:
         self._take("[")
         number, is_open = 0, self._peek() != "]" or not self._take("]")
         while is_open:
+            self._peek()
             yield self._next_record(number := number + 1)
             is_open = self._take(",]") == ","
         if self._peek():
             raise self._error("more follows the array. The file must be one array, or an object a line")
 
     def _next_record(self, item: int) -> FileRecord:
-        self._peek()
+        start = self._current_line()
         while True:
             try:
-                value, end = self._decode(self._text, self._position)
-                break
+                value, self._position = self._decode(self._text, self._position)
+                return FileRecord(value, self._name, start, item)
             except json.JSONDecodeError as error:
                 # Blocks end with a comma or a line, so a value that is only incomplete fails in a string or
                 # at the end.
                 is_cut_off = error.msg.startswith("Unterminated") or error.pos >= len(self._text) - 1
                 if not (is_cut_off and self._read_more()):
-                    start = self._line
-                    self._move_to(error.pos)
+                    self._position = error.pos
                     # A missing bracket is only noticed on a later line.
-                    since = f", in the value that starts on line {start}" * (start < self._line)
+                    since = f", in the value that starts on line {start}" * (start < self._current_line())
                     raise self._error(_invalid(error) + since) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(_invalid(error)) from None
-        record = FileRecord(value, self._name, self._line, item)
-        self._move_to(end)
-        return record
 
     def _peek(self) -> str:
         """The next character that is not white space, or "" at the end of the file."""
         while found := _NOT_SPACE.search(self._text, self._position):
-            self._move_to(found.start())
-            if found[0] or not self._read_more():
+            self._position = found.start()
+            if character := found[0]:
+                return character
+            if not self._read_more():
                 break
-        return self._text[self._position : self._position + 1]
+        return ""
 
     def _take(self, expected: str) -> str:
-        found = self._peek()
+        found = "," if self._text.startswith(",", self._position) else self._peek()
         if not found or found not in expected:
             raise self._error(f"not valid JSON (expected {' or '.join(map(repr, expected))})")
         self._position += 1
         return found
 
-    def _move_to(self, position: int) -> None:
-        self._line += self._text.count("\n", self._position, position)
-        self._position = position
+    def _current_line(self) -> int:
+        self._line += self._text.count("\n", self._counted_to, self._position)
+        self._counted_to = self._position
+        return self._line
 
     def _read_more(self) -> bool:
         """At least doubles the unread text, so that a very long value is not parsed over and over."""
@@ -221,8 +221,9 @@ class _JsonStream:
             if (added := added + len(parts[-1])) >= len(parts[0]):
                 break
         if added:
-            self._text, self._position = "".join(parts), 0
+            self._current_line()
+            self._text, self._position, self._counted_to = "".join(parts), 0, 0
         return added > 0
 
     def _error(self, problem: str) -> ValueError:
-        return ValueError(f"{self._name}, line {self._line}: {problem}.")
+        return ValueError(f"{self._name}, line {self._current_line()}: {problem}.")
