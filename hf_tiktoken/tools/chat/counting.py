@@ -90,8 +90,7 @@ def count_chat(
     """
     if not isinstance(model, str | None):
         raise TypeError('count_chat takes no tokenizer. Call it as count_chat(messages, model="gpt-4o").')
-    model = model or DEFAULT_MODEL
-    counter = counter_for(model, encoding, responses_api=False)
+    counter = counter_for(model or DEFAULT_MODEL, encoding, responses_api=False)
     return counter.count_chat(items_of(messages, "messages"), tools, tool_choice, response_format)
 
 
@@ -124,7 +123,8 @@ def count_request(
         if not str(url := request.get("url", "/responses")).endswith(("/chat/completions", "/responses")):
             raise ValueError(f"This request is for {url}. Only chat and Responses requests can be counted.")
         request = fields_of(request["body"], "body")
-    request |= fields_of(request.pop("extra_body", {}), "extra_body")  # as the openai client does
+    if "extra_body" in request:  # the openai client sends its fields with the others
+        request |= fields_of(request.pop("extra_body"), "extra_body")
     responses_api = "messages" not in request
     if responses_api and not request.keys() & {"input", "instructions"}:
         raise ValueError(
@@ -142,15 +142,16 @@ class RequestCounter:
         encoder = open_encoder(model_named(name).encoding if encoding is None else encoding)
         self._name = name
         self.template: ChatTemplate | None = template_of(encoding, encoder)
-        reasons = [] if self.template else _doubts_about_model(name, encoding, encoder.spec.name)
+        reasons = [] if self.template else _doubts_about_model(name, base_model, encoding, encoder.spec.name)
         if responses_api:
             reasons.append("the Responses API")
         if encoder.spec.assumption:
             reasons.append(f"the tokenizer ({encoder.spec.assumption})")
         rules = rules_for(base_model, responses_api)
-        openings = {role: rules.message + encoder.count(role) for role in PLAIN_ROLES}
+        count = encoder.count
+        openings = {role: rules.message + count(role) for role in PLAIN_ROLES}
         openings["assistant"] += rules.assistant
-        self.model = ChatModel(base_model, rules, encoder.count, openings, tuple(reasons))
+        self.model = ChatModel(base_model, rules, count, openings, tuple(reasons))
 
     def count_request(self, request: Fields) -> ChatCount:
         """The count of a request's body, whose fields it removes."""
@@ -195,10 +196,12 @@ def counter_for(model: str, encoding: TokenizerLike | None, responses_api: bool)
     return RequestCounter(model, encoding, responses_api)
 
 
-def _doubts_about_model(name: str, encoding: TokenizerLike | None, vocabulary: str) -> list[str]:
+def _doubts_about_model(
+    name: str, base_model: str, encoding: TokenizerLike | None, vocabulary: str
+) -> list[str]:
     """Why OpenAI's published rules may not hold for this model, whatever the request."""
     reasons = []
-    if base_name(name) not in PUBLISHED_FOR_MESSAGES or is_fine_tune(name):
+    if base_model not in PUBLISHED_FOR_MESSAGES or is_fine_tune(name):
         reasons.append(f"the model {name}")
     known = find_model(name)
     if known and encoding is not None and vocabulary != known.encoding:

@@ -20,6 +20,7 @@ TEXT_PARTS = {
 """The types of content part that hold text, and the field that each keeps it in."""
 _IMAGE_PARTS = ("image_url", "input_image", "computer_screenshot")
 _IMAGE_FIELDS = fields.BOOKKEEPING | {"image_url", "url", "file_id", "detail", "width", "height"}
+_REQUEST_FIELDS = fields.REQUEST_SETTINGS | fields.HELD_BY_THE_SERVER
 _CALL_ITEMS = ("function_call", "custom_tool_call")
 _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output", "computer_call_output")
 # The other items of the Responses API: what its built-in tools do, and notes to the model.
@@ -86,9 +87,9 @@ class Tally:
         """Count what is left of a request once its messages, tools and format have been removed."""
         for name in sorted(request.keys() & fields.HELD_BY_THE_SERVER):
             self._leave_uncounted(f"what {name!r} adds on the server")
-        if isinstance(stored := request.get("prompt"), Mapping):
+        if (stored := request.get("prompt")) and isinstance(stored, Mapping):
             self.add_unread(dict(stored), {"id", "version"}, "prompt")
-        self.add_unread(request, fields.REQUEST_SETTINGS | fields.HELD_BY_THE_SERVER, "request")
+        self.add_unread(request, _REQUEST_FIELDS, "request")
 
     def add_message(self, message: Fields, where: str) -> None:
         """Count a message, or any other item of a Responses `input`. It removes fields from `message`."""
@@ -305,6 +306,8 @@ class Tally:
 
     def take_format(self, request: Fields) -> str:
         """Remove the request's formats, and give the text that asks for a reply in a JSON schema."""
+        if request.keys().isdisjoint(("response_format", "text_format", "text")):
+            return ""
         text_options = fields_of(request.pop("text", {}), "text")
         # The openai client's `responses.parse` takes `text_format`.
         formats = {key: request.pop(key, None) for key in ("response_format", "text_format")}
