@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -16,15 +16,27 @@ from hf_tiktoken._support.extras import require
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
 from hf_tiktoken.engine import Encoder, open_encoder
 from hf_tiktoken.engine.rewriting import repaired_in_place
-from hf_tiktoken.engine.tokens import from_encodings
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike
 from hf_tiktoken.vocab.spelling import piece_bytes
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
+    from transformers import PreTrainedTokenizerBase
 
-AnyEncoder: TypeAlias = "Encoder | PythonEncoder | SentencePieceEncoder"
-"""Each has `encode_plain`, `token_bytes` and `unknown_id`, which is all that viewing needs."""
+
+class AnyEncoder(Protocol):
+    """The part of an `Encoder` that viewing and comparing need."""
+
+    @property
+    def unknown_id(self) -> int | None: ...
+
+    def encode_plain(
+        self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
+    ) -> FlatTokens: ...
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes]: ...
+
+
 AnyTokenizer: TypeAlias = "TokenizerLike | SentencePieceProcessor | AnyEncoder"
 """A name or path that `load` takes, a SentencePiece file, or a tokenizer of any of these libraries."""
 
@@ -42,7 +54,7 @@ def open_any(tokenizer: AnyTokenizer) -> AnyEncoder:
     if isinstance(tokenizer, PythonEncoder | SentencePieceEncoder):
         return tokenizer
     if hasattr(tokenizer, "convert_ids_to_tokens") and not hasattr(type(tokenizer), "backend_tokenizer"):
-        return PythonEncoder(tokenizer)
+        return PythonEncoder(cast("PreTrainedTokenizerBase", tokenizer))
     return SentencePieceEncoder(tokenizer) if hasattr(tokenizer, "id_to_piece") else open_encoder(tokenizer)
 
 
@@ -72,34 +84,29 @@ def naming_failures(source: vocab.Source) -> Iterator[None]:
         raise ValueError(f"Could not open {source} as a tokenizer: {error}") from error
 
 
-@dataclass
-class _Row:
-    """The fields of a `tokenizers.Encoding` that are read here."""
-
-    ids: list[int]
-    offsets: list[tuple[int, int]]
-    word_ids: list[int]
-
-    def __len__(self) -> int:
-        return len(self.ids)
+def _flat_ids(rows: Sequence[Sequence[int]]) -> FlatTokens:
+    return FlatTokens(np.fromiter(chain.from_iterable(rows), np.int32), starts_of(list(map(len, rows))))
 
 
 class PythonEncoder:
     """A transformers tokenizer with no backend. It knows no offsets, so each token covers the whole text."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self._tokenizer = tokenizer
         self.unknown_id = tokenizer.unk_token_id
 
     def encode_plain(
         self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
     ) -> FlatTokens:
-        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        rows = []
-        for text in texts:
-            ids = self._tokenizer.encode(repaired_in_place(text), **options)
-            rows.append(_Row(ids, [(0, len(text))] * len(ids), [0] * len(ids)))
-        return from_encodings(rows).flat(offsets, word_ids)
+        encode = partial(
+            self._tokenizer.encode, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
+        flat = _flat_ids([encode(repaired_in_place(text)) for text in texts])
+        spans = np.array([(0, len(text)) for text in texts], np.int32).reshape(-1, 2)
+        return flat._replace(
+            offsets=spans.repeat(np.diff(flat.row_starts), axis=0) if offsets else None,
+            word_ids=np.zeros_like(flat.ids) if word_ids else None,
+        )
 
     def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
         return [self._bytes_of(piece) for piece in self._tokenizer.convert_ids_to_tokens(list(ids))]
@@ -115,19 +122,23 @@ class PythonEncoder:
 class SentencePieceEncoder:
     """A `sentencepiece.SentencePieceProcessor`. A word begins at each piece that begins with a space."""
 
-    def __init__(self, processor: Any) -> None:
+    def __init__(self, processor: "SentencePieceProcessor") -> None:
         self._processor = processor
         self.unknown_id = processor.unk_id()
 
     def encode_plain(
         self, texts: Sequence[str], *, offsets: bool = False, word_ids: bool = False
     ) -> FlatTokens:
+        texts = list(map(repaired_in_place, texts))
         if not (offsets or word_ids):  # counting is much quicker without them
-            ids = self._processor.encode(list(map(repaired_in_place, texts)), add_bos=False, add_eos=False)
-            return FlatTokens(np.fromiter(chain.from_iterable(ids), np.int32), starts_of(list(map(len, ids))))
-        found = (self._processor.encode_as_offset_mapping(repaired_in_place(text)) for text in texts)
-        rows = [_Row(row["ids"], self._offsets(row), self._word_ids(row["pieces"])) for row in found]
-        return from_encodings(rows).flat(offsets, word_ids)
+            return _flat_ids(self._processor.encode(texts, add_bos=False, add_eos=False))
+        rows = list(map(self._processor.encode_as_offset_mapping, texts))
+        spans = [span for row in rows for span in self._offsets(row)]
+        words = [word for row in rows for word in self._word_ids(row["pieces"])]
+        return _flat_ids([row["ids"] for row in rows])._replace(
+            offsets=np.array(spans, np.int32).reshape(-1, 2) if offsets else None,
+            word_ids=np.array(words, np.int32) if word_ids else None,
+        )
 
     def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
         return [piece_bytes(self._processor.id_to_piece(id_)) for id_ in ids]

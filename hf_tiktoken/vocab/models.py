@@ -30,7 +30,7 @@ _PROVIDERS = frozenset(
 )
 
 
-class Model(NamedTuple):
+class OpenAIModel(NamedTuple):
     """One of OpenAI's models.
 
     Attributes:
@@ -67,20 +67,20 @@ def is_fine_tune(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def find_model(name: str) -> Model | None:
+def find_model(name: str) -> OpenAIModel | None:
     """The model called `name`, in any letter case and behind any prefix; None if it is not OpenAI's.
 
     >>> find_model("azure/gpt-35-turbo")
-    Model(name='gpt-3.5-turbo', encoding='cl100k_base', published=True)
+    OpenAIModel(name='gpt-3.5-turbo', encoding='cl100k_base', published=True)
     """
     base = base_name(name)
     for pattern, encoding in _PUBLISHED.items():
         if re.match(pattern, base):
-            return Model(base, encoding, published=True)
-    return Model(base, _ASSUMED_ENCODING, published=False) if re.match(_UNPUBLISHED, base) else None
+            return OpenAIModel(base, encoding, published=True)
+    return OpenAIModel(base, _ASSUMED_ENCODING, published=False) if re.match(_UNPUBLISHED, base) else None
 
 
-def model_named(name: str) -> Model:
+def model_named(name: str) -> OpenAIModel:
     """As `find_model`, but a name that is not OpenAI's raises ValueError."""
     if model := find_model(name):
         return model
@@ -89,7 +89,7 @@ def model_named(name: str) -> Model:
     )
 
 
-def model_in_source(source: str) -> Model | None:
+def model_in_source(source: str) -> OpenAIModel | None:
     """As `find_model`, for a name that could also be a Hub id or a file. Those give None.
 
     >>> model_in_source("openai/gpt-4o").encoding

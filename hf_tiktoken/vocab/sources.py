@@ -12,7 +12,7 @@ from hf_tiktoken.vocab.config import Config, read_config
 from hf_tiktoken.vocab.families import FAMILIES, Family, family_named
 from hf_tiktoken.vocab.fetch import fetch_ranks
 from hf_tiktoken.vocab.folders import Source
-from hf_tiktoken.vocab.models import Model, model_in_source
+from hf_tiktoken.vocab.models import OpenAIModel, model_in_source
 from hf_tiktoken.vocab.rank_file import (
     Ranks,
     checked_ranks,
@@ -129,7 +129,7 @@ def resolve_encoding(encoding: "str | tiktoken.Encoding", **options: Any) -> Spe
     return ranked_spec(encoding.name, ranks, family, special_tokens=specials, more_special_tokens=more)
 
 
-def resolve_model(model: Model, **options: Any) -> Spec:
+def resolve_model(model: OpenAIModel, **options: Any) -> Spec:
     """As `resolve`, for one of OpenAI's models."""
     spec = resolve_encoding(model.encoding, **options)
     return spec if model.published else replace(spec, assumption=model.assumption, ranks_assumed=True)

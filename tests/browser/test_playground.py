@@ -77,6 +77,9 @@ def address(browser, hub, folder, oracle):
         "HF_TIKTOKEN_VOCAB_DIR": "",
         "PYTHONPATH": str(Path(__file__).parents[2]),
     }
+    # OpenAI's own downloads go to the stand-in too, which refuses to be their proxy.
+    environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1")
+    environment |= dict.fromkeys(("https_proxy", "HTTPS_PROXY"), environment["HF_ENDPOINT"])
     for name in ("GRADIO_TEMP_DIR", "HF_HUB_CACHE", "TIKTOKEN_CACHE_DIR", "HF_TIKTOKEN_CACHE_DIR"):
         environment[name] = str(folder / name)
     command = [sys.executable, "-m", "hf_tiktoken", "playground", "-e", MINE, "-e", "absent.tiktoken"]
@@ -141,7 +144,7 @@ def test_typing_updates_tokens_counts_and_price(visit, oracle):
 
 def test_a_missing_file_or_a_download_holds_up_no_other_tokenizer_and_a_reload_keeps_all(visit, hub):
     page, box = visit()
-    expect(page.locator(".note")).to_contain_text("absent.tiktoken")
+    expect(page.locator(".note")).to_contain_text(re.compile("absent.tiktoken.*restart"))
     pick(page, "r50k_base")
     box.fill("Once upon a")
     expect(page.locator(COUNTS)).to_have_text(["3", FAILED, "Loading…"])
@@ -155,6 +158,88 @@ def test_a_missing_file_or_a_download_holds_up_no_other_tokenizer_and_a_reload_k
     first, second = (heading.evaluate(EXTENT_OF_TEXT) for heading in page.locator(".hft h3").all())
     assert first["right"] <= second["left"]
     assert "Once upon" not in page.evaluate("JSON.stringify(localStorage)")
+
+
+def test_an_edit_that_leaves_the_text_as_it_was_keeps_the_results(visit, oracle):
+    page, box = visit()
+    count, keyboard = page.locator(COUNTS).first, page.context.new_cdp_session(page)
+    box.fill("")
+    keyboard.send("Input.imeSetComposition", {"text": "東京", "selectionStart": 2, "selectionEnd": 2})
+    expect(count).to_have_text(str(len(oracle("gpt2").encode("東京"))))
+    for select_first in (False, True):  # to confirm the input method's word, and to paste over it
+        if select_first:
+            box.select_text()
+        page.keyboard.insert_text("東京")
+        page.wait_for_timeout(700)
+        assert (box.input_value(), count.is_visible()) == ("東京", True)
+
+
+def test_enter_adds_the_tokenizer_of_exactly_that_name(visit, folder):
+    page, _ = visit()
+    for name in (MINE, "absent.tiktoken"):
+        page.get_by_role("button", name=f"Remove {name}", exact=True).click()
+    (folder / "private").mkdir()
+    (folder / "private" / "tokenizer.json").write_text("{}")
+    for name in ("gpt-4", "", "gpt-4", "gpt-4o-mini", "gpt-4-turbo", "azure/O3-mini", "P50K_e", "private"):
+        page.get_by_label("Tokenizers").fill(name)
+        page.keyboard.press("Enter")
+    expect(page.locator(".hft td:first-child")).to_have_text(
+        [
+            *("gpt-4 (cl100k_base)", "gpt-4o-mini (o200k_base)", "gpt-4-turbo (cl100k_base)"),
+            *("azure/O3-mini (o200k_base)", "p50k_edit", "private"),
+        ]
+    )
+    expect(page.locator(".token")).to_have_count(6)
+    expect(page.locator(".note", has_text="private:")).to_contain_text("no family or OpenAI model")
+    page.get_by_label("Tokenizers").blur()
+    page.get_by_role("button", name="Remove gpt-4o-mini", exact=True).click()
+    expect(page.locator(".hft td:first-child").nth(1)).to_have_text("gpt-4-turbo (cl100k_base)")
+
+
+def test_text_that_the_server_never_saw_is_kept_across_a_reload(visit):
+    page, box = visit()
+    page.route("**/queue/join*", lambda route: None)
+    box.fill("Once")
+    box.press_sequentially(" upon a", delay=30)
+    page.get_by_label("Price").fill("3")
+    page.wait_for_timeout(200)
+    page.unroute("**/queue/join*")
+    page.reload()
+    expect(box).to_have_value("Once upon a")
+    expect(page.get_by_label("Price")).to_have_value("3")
+    expect(page.locator(COUNTS).first).to_have_text("3")
+
+
+def test_each_line_of_the_box_runs_in_its_own_direction(visit):
+    _, box = visit()
+    for text, place_at_the_right_edge in (("שלום עולם", 0), ("Once", 4)):
+        box.fill(text)
+        box.click(position={"x": box.bounding_box()["width"] - 4, "y": 18})
+        assert box.evaluate("box => box.selectionStart") == place_at_the_right_edge
+
+
+def test_the_price_starts_empty_and_takes_a_decimal_comma(visit):
+    page, _ = visit()
+    price = page.get_by_label("Price")
+    expect(price).to_have_value("")
+    price.press_sequentially("2,50")
+    expect(page.locator(".hft td:nth-child(3)")).to_have_text(["0.00007"])
+    price.fill("1,500")
+    expect(page.locator(".note", has_text="price")).to_contain_text("1500 or 1.5")
+    expect(page.locator(".hft th")).to_have_count(4)
+
+
+def test_a_long_text_is_drawn_whole_but_laid_out_only_where_it_is_in_sight(visit):
+    page, box = visit()
+    text = "吾輩は猫である。名前はまだ無い。" * 200
+    box.fill(text)
+    expect(page.locator(".size")).to_contain_text("3,200 characters")
+    boxes = page.locator(".tokens .box")
+    assert "".join(boxes.evaluate_all("spans => spans.map(s => s.firstChild.data)")) == text
+    is_laid_out = "box => box.checkVisibility({contentVisibilityAuto: true})"
+    assert not boxes.last.evaluate(is_laid_out)
+    boxes.last.scroll_into_view_if_needed()
+    page.wait_for_function(is_laid_out, arg=boxes.last.element_handle())
 
 
 @pytest.mark.parametrize("device", [PHONE, {}], ids=["phone", "desktop"])

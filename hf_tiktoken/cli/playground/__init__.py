@@ -1,6 +1,6 @@
 """A page on this machine for trying tokenizers on text as it is typed. Start with `launch`.
 
-`loading` opens tokenizers in the background, `results` draws what they make of the text, and `browser`
+`picker` opens the tokenizers that are picked, `results` draws what they make of the text, and `browser`
 holds the little that has to run in the browser.
 """
 
@@ -8,14 +8,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from tiktoken.model import MODEL_PREFIX_TO_ENCODING, MODEL_TO_ENCODING
-
 from hf_tiktoken._support.extras import require
 from hf_tiktoken.cli.playground import browser, results
-from hf_tiktoken.cli.playground.loading import Loader
+from hf_tiktoken.cli.playground.picker import Picker
 from hf_tiktoken.tools.foreign import AnyEncoder, open_any
-from hf_tiktoken.vocab import FAMILIES
-from hf_tiktoken.vocab.models import find_model
 
 if TYPE_CHECKING:
     from gradio import Blocks
@@ -33,42 +29,48 @@ def launch(
     other paths. `open_source` turns each of those names into a tokenizer.
     """
     gradio = require("gradio", "ui")
-    loader = Loader(open_source)
-    loader.outcomes(sources, wait_seconds=0)
+    picker = Picker(sources, open_source)
+    picker.picks(sources, wait_seconds=0)
 
-    def draw(text: str, picked: list[str], price: float | None, edit: int) -> tuple[str, object]:
-        outcomes = loader.outcomes(picked)
+    def draw(text: str, names: list[str], price: str | None, stamp: str) -> tuple[str, object]:
+        picks = picker.picks(names)
         # The timer asks again for as long as a tokenizer is loading.
-        return results.draw(outcomes, text, price, edit), gradio.Timer(active=None in outcomes.values())
+        timer = gradio.Timer(active=any(pick.outcome is None for pick in picks))
+        return results.draw(picks, text, price or "", stamp), timer
 
     with gradio.Blocks(title="hf_tiktoken playground", analytics_enabled=False) as app:
         text = gradio.Textbox(EXAMPLE, label="Text", lines=3, max_lines=5, autofocus=True, elem_id="text")
         with gradio.Row():
             picked = gradio.Dropdown(
-                _choices(sources),
+                [(picker.label(name), name) for name in picker.listed],
                 value=list(sources),
                 multiselect=True,
+                allow_custom_value=True,
                 label="Tokenizers",
                 scale=4,
                 min_width=320,
             )
-            price = gradio.Number(None, label="Price of a million tokens", placeholder="2.50", min_width=200)
+            price = gradio.Textbox(
+                "", label="Price of a million tokens", placeholder="2.50", max_lines=1, min_width=200
+            )
         fields = [text, picked, price]
-        edit, timer = gradio.Number(0, visible=False), gradio.Timer(_SECONDS_BETWEEN_POLLS, active=False)
+        stamp, timer = gradio.Textbox(visible=False), gradio.Timer(_SECONDS_BETWEEN_POLLS, active=False)
         # A server that offers other tokenizers must not be given the picks of this one.
         key = json.dumps(f"hf_tiktoken {list(sources)}")
         restored = app.load(None, fields, fields, js=browser.RESTORE.replace("KEY", key))
         redraw = {
             "fn": draw,
-            "inputs": [*fields, edit],
-            "outputs": [gradio.HTML(js_on_load=None), timer],
-            "js": browser.BEFORE_REQUEST.replace("KEY", key),
+            "inputs": [*fields, stamp],
+            "outputs": [gradio.HTML(html_template="<div></div>", js_on_load=browser.SHOW_RESULTS), timer],
+            "js": browser.WITH_STAMP,
             "show_progress": "hidden",
         }
         restored.then(**redraw)
-        gradio.on(
-            [text.change, picked.change, price.change, timer.tick], trigger_mode="always_last", **redraw
-        )
+        changes = [field.change for field in fields]
+        gradio.on([*changes, timer.tick], trigger_mode="always_last", **redraw)
+        # This runs in the browser alone, so it does not wait for a server that is busy or down.
+        gradio.on(changes, None, fields, js=browser.SAVE.replace("KEY", key), trigger_mode="multiple")
+        picked.change(None, picked, picked, js=browser.COMPLETE.replace("LISTED", json.dumps(picker.listed)))
     try:
         # Each of these would otherwise follow a GRADIO_* variable, or fetch fonts from Google.
         app.launch(
@@ -90,13 +92,3 @@ def launch(
             f"Could not serve on port {port or '7860 or those after it'}. Choose a free one."
         ) from error
     return app
-
-
-def _choices(sources: Sequence[str]) -> list[tuple[str, str]]:
-    """The picker's entries as (label, source). A model's label also names its encoding."""
-    labels = {name: name for name in [*sources, *FAMILIES]}
-    prefixes = [prefix.rstrip("-") for prefix in MODEL_PREFIX_TO_ENCODING if ":" not in prefix]
-    for name in [*MODEL_TO_ENCODING, *prefixes, "gpt-oss-20b"]:
-        if model := find_model(name):
-            labels.setdefault(name, f"{name} ({model.encoding})")
-    return [(label, name) for name, label in labels.items()]

@@ -13,6 +13,8 @@ from hf_tiktoken.tools.view.segments import Segment, Token, visible
 Detail = Literal["id", "offsets", "word", "bytes"]
 """A fact about a token that can be drawn under it."""
 
+COLOURS = ("#bfdbfe", "#fde68a", "#bbf7d0", "#fbcfe8", "#ddd6fe")
+"""Neighbouring tokens take these in turn. Their text is always dark, so they suit light and dark pages."""
 TRAILING_SPACE = (
     "The text ends in a space. Most tokens carry their space in front, "
     "so this changes what a model predicts next."

@@ -8,9 +8,8 @@ from rich.console import Console, RenderableType
 from rich.segment import Segment as Styled
 from rich.style import Style
 
-from hf_tiktoken.tools.view.model import Detail, Drawing, detail
+from hf_tiktoken.tools.view.model import COLOURS, Detail, Drawing, detail
 from hf_tiktoken.tools.view.segments import visible
-from hf_tiktoken.tools.view.style import COLOURS
 
 _STYLES = [Style(color="black", bgcolor=colour) for colour in COLOURS]
 _UNKNOWN_STYLE = Style(color="bright_white", bgcolor="#b91c1c")
