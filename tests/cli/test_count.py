@@ -326,3 +326,42 @@ def test_a_skipped_request_cannot_pass_a_limit(run):
     )
     assert run(*arguments, stdin=lines).out.split()[2] == "8"
     assert "--max" in run(*arguments, "--max", 100, stdin=lines).error
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"messages": [{"role": "assistant", "content": "a", "reasoning_content": " a" * 500}]},
+        {"system": " a" * 500, "messages": [{"role": "user", "content": "a"}]},
+        {"system": [{"type": "text", "text": " a" * 500}], "messages": [{"role": "user", "content": "a"}]},
+        {"messages": [{"role": "user", "content": "a"}], "documents": [{"text": " a" * 500}]},
+        {"messages": [{"role": "user", "content": [{"type": "new_kind", "body": " a" * 500}]}]},
+        {"messages": [{"role": "user", "parts": [{"text": " a" * 500}]}]},
+        {"input": "a", "previous_response_id": "resp_1"},
+    ],
+)
+def test_text_that_has_no_rule_never_passes_a_limit_as_zero(run, request_):
+    outcome = run("count", "--chat", "-", "-e", "gpt2", "--max", 100, stdin=json.dumps(request_))
+    assert (outcome.status == 1 and "over the limit" in outcome.err) or "line 1" in outcome.error
+
+
+def test_what_only_the_server_can_count_is_listed(run):
+    request = json.dumps({"input": "a", "previous_response_id": "resp_1"})
+    (uncounted,) = json.loads(run("count", "--chat", "-", "-e", "gpt2", "--json", stdin=request).out)[
+        "uncounted"
+    ]
+    assert "previous_response_id" in uncounted
+
+
+@pytest.mark.parametrize("name", ["qwen3", "gemma3"])
+def test_a_folder_with_a_chat_template_counts_what_its_model_gets(run, model_folder, name):
+    from transformers import AutoTokenizer
+
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "東京の天気は？"}]
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]
+    request = {"messages": messages, "tools": tools if name == "qwen3" else None}
+    expected = AutoTokenizer.from_pretrained(model_folder(name)).apply_chat_template(
+        messages, request["tools"], add_generation_prompt=True, return_dict=False
+    )
+    outcome = run("count", "--chat", "-", "-e", model_folder(name), "--json", stdin=json.dumps(request))
+    assert json.loads(outcome.out)["tokens"] == len(expected)

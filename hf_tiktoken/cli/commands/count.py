@@ -222,6 +222,8 @@ class CountCommand(NamedTuple):
             for record in reading.json_records(path, self.text_encoding, bad=bad, unpack_array=False):
                 try:
                     counted = count_request(record.value, self.model, encoding=encoder)  # type: ignore[arg-type]
+                    if self.limit is not None:
+                        counted.check_complete()
                 except ValueError as error:
                     bad.add(ValueError(f"{record.place}: {error}"))
                     continue
@@ -242,6 +244,7 @@ class CountCommand(NamedTuple):
             "tokens": sum(row["tokens"] for row in rows),
             "estimated": bool(reasons),
             "reasons": reasons,
+            "uncounted": list(dict.fromkeys(part for counted in counts for part in counted.uncounted)),
             "bad_records": bad.count,
             "files": rows,
         }
