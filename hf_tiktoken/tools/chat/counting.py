@@ -118,7 +118,7 @@ def count_request(
         >>> count_request({"model": "my-model", "input": "Hello", "temperature": 0}, encoding="gpt2").tokens
         8
     """
-    request = fields_of(body, "The request") if isinstance(body, Mapping) else {"messages": body}
+    request: Fields = fields_of(body, "The request") if isinstance(body, Mapping) else {"messages": body}
     if "custom_id" in request and "body" in request:
         if not str(url := request.get("url", "/responses")).endswith(("/chat/completions", "/responses")):
             raise ValueError(f"This request is for {url}. Only chat and Responses requests can be counted.")
