@@ -3,31 +3,24 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield a hidden scratch folder whose files move into `folder` once the block ends without an error.
+def scratch_folder(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder inside `folder`, and remove it afterwards.
 
-    A file that is replaced keeps its mode. A link is itself replaced, because the files of a Hub snapshot
-    are links to blobs that other snapshots share.
+    The user never sees that folder, so an OSError names the place that its file was meant for.
     """
     try:
         scratch = Path(tempfile.mkdtemp(".partial", ".", folder))
     except OSError as error:
-        error.filename = os.fspath(folder)  # the user has never seen the scratch folder's name
+        error.filename = os.fspath(folder)
         raise
     try:
         yield scratch
-        for staged in sorted(filter(Path.is_file, scratch.rglob("*"))):
-            destination = folder / staged.relative_to(scratch)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.copymode(destination, staged)
-            staged.replace(destination)
     except OSError as error:
         if isinstance(error.filename, str) and Path(error.filename).is_relative_to(scratch):
             error.filename = os.fspath(folder / Path(error.filename).relative_to(scratch))
@@ -37,9 +30,41 @@ def staging(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def move_into_place(staged: Path, destination: Path) -> None:
+    """Rename `staged`, and give it the mode of any file that it replaces."""
+    with suppress(FileNotFoundError):
+        shutil.copymode(destination, staged)
+    staged.replace(destination)
+
+
+def link_target(path: Path) -> Path:
+    """The file that `path` links to, or else `path`."""
+    return path.resolve() if path.is_symlink() else path
+
+
+def folder_holding(path: Path, candidates: Iterable[Path]) -> Path | None:
+    """The first of `candidates` that is a folder, and is `path` or has it somewhere inside."""
+    return next((c for c in candidates if c.is_dir() and path.resolve().is_relative_to(c.resolve())), None)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield a hidden scratch folder whose files move into `folder` once the block ends without an error.
+
+    A file that is replaced keeps its mode. A link is itself replaced, because the files of a Hub snapshot
+    are links to blobs that other snapshots share.
+    """
+    with scratch_folder(folder) as scratch:
+        yield scratch
+        for staged in sorted(filter(Path.is_file, scratch.rglob("*"))):
+            destination = folder / staged.relative_to(scratch)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            move_into_place(staged, destination)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path`, or of the file that it links to."""
-    target = path.resolve() if path.is_symlink() else path
+    target = link_target(path)
     with staging(target.parent) as scratch:
         yield scratch / target.name

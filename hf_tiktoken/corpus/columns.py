@@ -21,7 +21,6 @@ Texts: TypeAlias = "list[str] | pyarrow.Array | pyarrow.ChunkedArray"
 """A batch of documents, as an encoder takes it. An Arrow array holds valid strings and no null."""
 
 IDS = "input_ids"
-TOKEN_COLUMNS = (IDS, "offset_mapping", "position_ids", "length")
 
 
 class NotTextRow(Exception):

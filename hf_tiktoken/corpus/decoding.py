@@ -47,8 +47,7 @@ def decode_documents(
     Raises ValueError, naming the place, for an id that the tokenizer does not have.
     """
     decoder = _DocumentDecoder(encoder, markers)
-    for block in blocks:
-        ends = np.flatnonzero(block.ids == markers.after[-1]) + 1 if packed else block.row_ends
+    for block, ends in _with_ends_at_eos(blocks, markers) if packed else ((b, b.row_ends) for b in blocks):
         for start, stop, ends_inside in _slices(len(block.ids), ends):
             try:
                 decoded = decoder.feed(block.ids[start:stop], ends_inside)
@@ -61,6 +60,23 @@ def decode_documents(
             yield decoded
     if decoder.is_in_document:
         yield decoder.feed(_NO_IDS, np.zeros(1, np.int64))
+
+
+def _with_ends_at_eos(
+    blocks: Iterable[IdBlock], markers: Markers
+) -> Iterator[tuple[IdBlock, NDArray[np.int64]]]:
+    """Each block, with the places in it where packed documents end."""
+    eos, document_start = markers.after[-1], 0
+    for block in blocks:
+        ends = np.flatnonzero(block.ids == eos) + 1
+        if markers.before == [eos]:
+            # One token is both BOS and EOS. It is BOS wherever a document starts with it.
+            true_ends = []
+            for end in ends.tolist():
+                if end - 1 != document_start:
+                    true_ends.append(document_start := end)
+            ends, document_start = np.array(true_ends, np.int64), document_start - len(block.ids)
+        yield block, ends
 
 
 def _slices(n_ids: int, ends: NDArray[np.int64]) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
@@ -102,7 +118,7 @@ class _DocumentDecoder:
         self._has_begun = bool(stops[-1] > starts[-1]) or (self._has_begun and not len(ends))
         self._held = ids[stops[-1] :]
 
-        # The odd rows are the documents, and the even rows what lies between them.
+        # Decode the markers as rows of their own, between the documents, and then keep every other row.
         row_starts = np.concatenate([[0], np.column_stack([starts, stops]).ravel(), [len(ids)]])
         if not self._encoder.is_byte_level:
             return Decoded(self._encoder.decode(ids, row_starts)[1:-2:2], "")

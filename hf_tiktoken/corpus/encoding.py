@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken._support import texts as batching
-from hf_tiktoken._support.text_files import size_of
 from hf_tiktoken._support.trimming import trimmed_offsets
 from hf_tiktoken.corpus.columns import Texts
 from hf_tiktoken.corpus.packing import pack_stream, surround, with_position_ids
-from hf_tiktoken.corpus.reading import CorpusFile, read_documents
-from hf_tiktoken.corpus.reading.blocks import Advance
+from hf_tiktoken.corpus.reading import Advance, BadRecords, CorpusFile, read_documents, size_of
 from hf_tiktoken.corpus.rows import OFFSETS, TokenRows
 from hf_tiktoken.engine import Encoder, Markers
 from hf_tiktoken.engine.tokens import Tokens
@@ -50,6 +48,12 @@ class DocumentEncoder:
                     offsets, tokens.margins, tokens.row_starts, step["add_prefix_space"]
                 )
         return offsets
+
+    def settings(self) -> tuple[object, ...]:
+        """All that decides the rows, for telling whether an interrupted run can go on."""
+        spec = self.encoder.spec
+        tokenizer = spec.model.digest, spec.normalizer, spec.pre_tokenizer, spec.post_processor
+        return tokenizer, spec.added_tokens, self.markers, self.match_special, self.offsets, self.position_ids
 
     def no_rows(self) -> TokenRows:
         """An empty result, which shows the columns that every result has."""
@@ -94,17 +98,28 @@ class BatchOrigin(NamedTuple):
     first_file: int = 0
     n_documents: int = 0
     last_file: int = 0
+    earlier_documents: int = 0
+    earlier_bad_records: int = 0
+    """With `earlier_documents`, what the files before `first_file` held. A resumed run does not read them."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class EncodingJob:
-    """The files to encode, and everything else that decides the rows."""
+    """The files to encode, and everything else that decides the rows. It counts what it has read."""
 
     files: list[CorpusFile]
     encode: DocumentEncoder
     column: str | None = None
     text_encoding: str = "utf-8"
     block_size: int | None = None
+    skip_bad: bool = False
+    note: Callable[[str], None] = lambda message: None
+    """Is told of the records that are left out."""
+    n_documents: int = field(default=0, init=False)
+
+    def settings(self) -> tuple[object, ...]:
+        """All that decides the rows, other than the files. Its `repr` is the same in every process."""
+        return self.column, self.text_encoding, self.block_size, self.encode.settings()
 
     def rows(self, advance: Advance) -> Iterator[TokenRows]:
         return self.packed(rows for _, rows in self.documents(BatchOrigin(), advance))
@@ -118,34 +133,39 @@ class EncodingJob:
         return _in_background(lambda batch: (batch[0], self.encode(batch[1])), batches)
 
     def _read(self, start: BatchOrigin, advance: Advance) -> Iterator[tuple[BatchOrigin, Texts]]:
+        bad = BadRecords(skip=self.skip_bad, note=self.note)
         # Making every reader first refuses an option that does not fit the last file before any work is done.
-        readers = [read_documents(file, self.column, self.text_encoding, advance) for file in self.files]
+        readers = [read_documents(f, self.column, self.text_encoding, advance, bad) for f in self.files]
         advance(sum(size_of(file.path) for file in self.files[: start.first_file]))
+        self.n_documents, bad.count = start.earlier_documents, start.earlier_bad_records
         for index in range(start.first_file, len(readers)):
-            n_read, n_done = 0, start.n_documents if index == start.first_file else 0
+            file_start = BatchOrigin(index, 0, index, self.n_documents, bad.count)
+            n_read, n_written = 0, start.n_documents if index == start.first_file else 0
             for texts in readers[index]:
-                n_skipped = max(n_done - n_read, 0)
-                if n_skipped < len(texts):
-                    yield BatchOrigin(index, n_read + n_skipped, index), texts[n_skipped:]
+                n_repeated = max(n_written - n_read, 0)
+                if n_repeated < len(texts):
+                    yield file_start._replace(n_documents=n_read + n_repeated), texts[n_repeated:]
                 n_read += len(texts)
+            self.n_documents += n_read
+        bad.finish(self.n_documents)
 
 
 def _joining_small(batches: Iterable[tuple[BatchOrigin, Texts]]) -> Iterator[tuple[BatchOrigin, Texts]]:
     """A folder of small files would otherwise spend more on each call than on its text."""
     held: list[str] = []
-    source, size = BatchOrigin(), 0
-    for next_source, texts in batches:
+    origin, size = BatchOrigin(), 0
+    for next_origin, texts in batches:
         if isinstance(texts, list):
-            source = source._replace(last_file=next_source.last_file) if held else next_source
+            origin = origin._replace(last_file=next_origin.last_file) if held else next_origin
             held += texts
             size += sum(map(len, texts)) + len(texts)
         if held and (not isinstance(texts, list) or size >= batching.BATCH_CHARACTERS // 4):
-            yield source, held
+            yield origin, held
             held, size = [], 0
         if not isinstance(texts, list):
-            yield next_source, texts
+            yield next_origin, texts
     if held:
-        yield source, held
+        yield origin, held
 
 
 def _in_background(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:

@@ -12,9 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hf_tiktoken.cli import decoding, encoding
-from hf_tiktoken.cli.app import run_app
-from tests.cli.corpora import COMMAND, DOCUMENTS, GPT2, JSON_LINES, LINES, OUTPUTS
+from tests.cli.corpora import AS_LINES, COMMAND, DOCUMENTS, GPT2, JSON_LINES, LINES, OUTPUTS
 from tests.cli.corpora import small_batches_in_an_empty_folder as small_batches_in_an_empty_folder
 
 pa = pytest.importorskip("pyarrow")
@@ -70,22 +68,42 @@ def test_decode_reverses_a_token_file_unaided(run, request, name, output):
 
 def test_only_the_last_block_is_short_and_it_is_reported(run, oracle):
     stream = [token for text in LINES * 3 for token in [*oracle("gpt2").encode_ordinary(text), 50256]]
-    outcome = run("encode", *GPT2, "--block-size", 16, "-o", "ids.parquet", stdin="\n".join(LINES * 3))
+    outcome = run(
+        "encode", *GPT2, "--block-size", 16, *AS_LINES, "-o", "ids.parquet", stdin="\n".join(LINES * 3)
+    )
     blocks = pq.read_table("ids.parquet")["input_ids"].to_pylist()
     assert blocks == [stream[start : start + 16] for start in range(0, len(stream), 16)]
-    assert (
-        f"{len(stream)} tokens in {len(blocks)} rows to ids.parquet; the last row has {len(blocks[-1])}."
-        in outcome.err
-    )
+    ending = f"in {len(blocks)} rows to ids.parquet; the last row has {len(blocks[-1])}."
+    assert f"{len(stream)} tokens of 12 documents {ending}" in outcome.err
+
+
+def test_a_folders_files_and_files_not_named_txt_are_whole_documents(run):
+    Path("src").mkdir()
+    texts = {"src/a.py": "x = 1\n\ny = 2\n", "src/b.txt": "one\r\ntwo", "c.md": "# Title\n\nText\n"}
+    for name, text in texts.items():
+        Path(name).write_bytes(text.encode())
+    assert "of 3 documents to ids.bin." in run("encode", *GPT2, "src", "c.md", "-o", "ids.bin").err
+    decoded = run("decode", "ids.bin", "--json").out
+    assert [json.loads(line)["text"] for line in decoded.splitlines()] == list(texts.values())
+
+
+@pytest.mark.parametrize("source", ["book.txt", "-"])
+@pytest.mark.parametrize("output", ["-o a.bin", "-o a.idx", "-o a.parquet --block-size 4"])
+def test_plain_text_for_training_needs_its_format(run, source, output):
+    Path("book.txt").write_text("one\ntwo\n")
+    command = ("encode", *GPT2, source, *output.split())
+    assert "--format text if each line" in run(*command, stdin="one\ntwo\n").error
+    for format, summary in ("text", "of 2 documents "), ("whole", "of 1 document "):
+        assert summary in run(*command, "--format", format, stdin="one\ntwo\n").err
 
 
 def test_offsets_are_written(run):
-    run("encode", *GPT2, "--offsets", "-o", "ids.parquet", stdin="in Rome")
+    run("encode", *GPT2, "--offsets", *AS_LINES, "-o", "ids.parquet", stdin="in Rome")
     assert pq.read_table("ids.parquet")["offset_mapping"].to_pylist() == [[[0, 2], [2, 7]]]
 
 
 def test_empty_input_gives_an_empty_table(run):
-    assert run("encode", *GPT2, "-o", "ids.parquet").status == 0
+    assert run("encode", *GPT2, *AS_LINES, "-o", "ids.parquet").status == 0
     assert pq.read_table("ids.parquet").to_pydict() == {"input_ids": []}
 
 
@@ -96,7 +114,7 @@ def test_empty_input_gives_an_empty_table(run):
         (b'{"body": "a"}', "in.jsonl, line 1001: no field 'text'. Give --column one of ['body']"),
         (b'{"text": null}', "in.jsonl, line 1001: 'text' is null"),
         (b'["a"]', "in.jsonl, line 1001: expected an object"),
-        (b'{"text": "caf\xe9"}', "Line 1001 of in.jsonl is not utf-8"),
+        (b'{"text": "caf\xe9"}', "in.jsonl, line 1001: not utf-8"),
     ],
 )
 def test_a_bad_record_is_named_and_earlier_output_stays(run, tmp_path, record, message):
@@ -154,10 +172,14 @@ def test_bad_input_is_one_line(run, tmp_path, arguments, stdin, message):
 
 def test_a_file_cannot_choose_what_decode_loads(run, tokenizer):
     tokenizer().save_pretrained("saved")
-    run("encode", "-e", "saved", "-o", "ids.parquet", stdin="Hello")
+    run("encode", "-e", "saved", *AS_LINES, "-o", "ids.parquet", stdin="Hello")
     assert "encoded with saved" in run("decode", "ids.parquet").error
     assert run("decode", "ids.parquet", "-e", "saved").out == "Hello\n"
-    assert "encoded with saved; decoding it with gpt2" in run("decode", "ids.parquet", *GPT2).err
+
+
+def test_a_file_without_a_digest_says_when_another_tokenizer_decodes_it(run):
+    old = Path(__file__).parents[1] / "fixtures" / "0.3.0" / "tokens" / "rows.parquet"
+    assert "encoded with gpt2; decoding it with r50k_base" in run("decode", old, "-e", "r50k_base").err
 
 
 def test_decoded_text_cannot_drive_a_terminal(run, oracle, monkeypatch):
@@ -173,7 +195,7 @@ def test_ten_times_the_input_takes_the_same_memory(run, tmp_path, monkeypatch):
     for lines in (2000, 2000, 20_000):
         (tmp_path / "in.txt").write_text(("word " * 100 + "\n") * lines)
         tracemalloc.start()
-        assert run("encode", "in.txt", "-o", "ids.bin", *GPT2).status == 0
+        assert run("encode", "in.txt", *AS_LINES, "-o", "ids.bin", *GPT2).status == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     # The input grows by 9 MB, and its ids by 7. How the threads overlap moves the peak by a batch or two.
@@ -219,7 +241,7 @@ def test_a_file_that_lost_its_record_needs_its_tokenizer_named(run, metadata):
 
 
 def test_eos_cannot_run_a_files_documents_together(run):
-    run("encode", *GPT2, "-o", "ids.parquet", stdin="one\ntwo")
+    run("encode", *GPT2, *AS_LINES, "-o", "ids.parquet", stdin="one\ntwo")
     assert "Leave out --eos" in run("decode", "ids.parquet", "--eos").error
 
 
@@ -253,7 +275,7 @@ def test_a_rendered_chat_has_one_bos(run, oracle):
 
 
 def test_eos_inside_a_row_does_not_end_its_document(run):
-    run("encode", *GPT2, "--match-special", "--eos", "-o", "ids.parquet", stdin="a<|endoftext|>b")
+    run("encode", *GPT2, "--match-special", "--eos", *AS_LINES, "-o", "ids.parquet", stdin="a<|endoftext|>b")
     assert run("decode", "ids.parquet").out == "a<|endoftext|>b\n"
 
 
@@ -265,7 +287,7 @@ def test_a_rank_file_takes_a_family_or_a_pattern(run, data, oracle):
         [*map(oracle("cl100k_base").encode_single_token, "the")]
     ]
     assert run("decode", *options, stdin="83 71 68").out == "the\n"
-    run("encode", "-e", "small.tiktoken", "--family", "cl100k_base", "-o", "ids.bin", stdin="the")
+    run("encode", "-e", "small.tiktoken", "--family", "cl100k_base", *AS_LINES, "-o", "ids.bin", stdin="the")
     assert np.fromfile("ids.bin", "<u4").tolist() == [1820, 100257]
     assert run("decode", "ids.bin", "-e", "small.tiktoken").out == "the\n"
 
@@ -306,24 +328,8 @@ def test_a_tokenizer_that_is_not_byte_level_decodes_whole_documents(run, output)
     BertTokenizer({piece: id_ for id_, piece in enumerate(pieces)}, eos_token="[SEP]").save_pretrained("bert")
     documents = "play " + "playing plays " * 20 + "play\nplays\n"
     assert run("encode", "-e", "bert", "--eos", stdin="plays").out == "2 5 7 3\n"
-    run("encode", "-e", "bert", "--eos", "-o", *output.split(), stdin=documents)
+    run("encode", "-e", "bert", "--eos", *AS_LINES, "-o", *output.split(), stdin=documents)
     assert run("decode", "-e", "bert", output.split()[0]).out == documents
-
-
-@pytest.mark.parametrize(
-    ("module", "arguments"),
-    [
-        (encoding, "a - -e x --model y -o z --format csv --column c --shard-size 1k --eos --overwrite"),
-        (encoding, "a --encoding x -m y --output z"),
-        (decoding, "a b -e x -m y --eos --json"),
-    ],
-)
-def test_arguments_mean_the_same_without_typer(monkeypatch, module, arguments):
-    simple, through_typer = module.simple_job(arguments.split()), []
-    monkeypatch.setattr(type(simple), "run", lambda command: through_typer.append(command))
-    run_app(["encode" if module is encoding else "decode", *arguments.split()])
-    assert through_typer == [simple]
-    assert module.simple_job(["--format", "xml"]) is module.simple_job(["-e"]) is None
 
 
 @pytest.mark.parametrize(

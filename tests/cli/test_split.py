@@ -1,5 +1,6 @@
 import base64
 import errno
+import gzip
 import json
 import subprocess
 import sys
@@ -7,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+MANIFEST = ".hf-tiktoken-chunks"
 TEXT = "First paragraph, with 猫.\r\n\r\nSecond one. It has two sentences.\r\n" * 8
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.name != MANIFEST}
 
 
 @pytest.fixture
@@ -86,8 +88,45 @@ def test_a_replaced_chunk_keeps_its_mode(split, out):
 
 def test_a_file_that_could_be_taken_for_a_new_chunk_is_named(split, out):
     split(12)
-    (out / "chunk-0002.md").unlink()
-    assert "out/chunk-0003.md" in split(500, "--overwrite").err
+    (out / "chunk-0099.md").write_text("mine")
+    assert "Kept out/chunk-0099.md" in split(500, "--overwrite").err
+
+
+@pytest.mark.parametrize("budget", [12, 40, 500])
+@pytest.mark.parametrize("is_edit", [False, True])
+def test_an_edited_chunk_or_a_file_that_continues_the_numbering_stops_the_run(split, out, budget, is_edit):
+    split(40)
+    mine = out / f"chunk-{2 if is_edit else len(contents(out)) + 1:04}.md"
+    mine.write_bytes(mine.read_bytes().swapcase() if is_edit else b"mine")
+    before = contents(out)
+    assert (
+        f"{mine.name} {'has been changed' if is_edit else 'is in the way'}"
+        in split(budget, "--overwrite").error
+    )
+    assert contents(out) == before
+    mine.unlink()
+    assert split(budget, "--overwrite").status == 0
+    assert b"".join(contents(out).values()) == TEXT.encode()
+
+
+def test_numbered_files_without_a_record_are_the_users(split, out):
+    out.mkdir()
+    (out / "chunk-0001.md").write_text("mine")
+    assert "no record" in split(12, "--overwrite").error
+    assert contents(out) == {"chunk-0001.md": b"mine"}
+
+
+def test_chunks_of_two_suffixes_share_a_folder(split, out):
+    for _ in range(2):
+        assert split(500, "--overwrite").status == split(500, "--overwrite", file="-", stdin="a").status == 0
+    assert contents(out) == {"chunk-0001.md": TEXT.encode(), "chunk-0001.txt": b"a"}
+
+
+def test_a_folder_and_a_compressed_file_are_read(split, out):
+    Path("docs").mkdir()
+    Path("docs/a.md.gz").write_bytes(gzip.compress(b"# a"))
+    assert split(500, file="docs").status == 0
+    assert contents(out / "a.md.gz") == {"chunk-0001.md": b"# a"}
 
 
 @pytest.mark.parametrize(
@@ -97,7 +136,7 @@ def test_a_users_file_with_a_new_chunks_name_stops_the_run(split, out, make):
     split(500)
     make(out / "chunk-0003.md")
     assert "chunk-0003.md is in the way" in split(12, "--overwrite").error
-    assert sorted(path.name for path in out.iterdir()) == ["chunk-0001.md", "chunk-0003.md"]
+    assert sorted(path.name for path in out.glob("chunk-*")) == ["chunk-0001.md", "chunk-0003.md"]
     assert (out / "chunk-0001.md").read_bytes() == TEXT.encode()
 
 
@@ -107,7 +146,7 @@ def test_a_users_file_with_a_new_chunks_name_stops_the_run(split, out, make):
         (5, "out/chunk-0001.md", "would delete"),
         (5, "-", "is empty"),
         (1, "book.md", "budget"),
-        (5, "out", "directory"),
+        (5, "out", "lies in the input folder"),
     ],
 )
 def test_bad_input_leaves_earlier_chunks(split, out, budget, file, message):
@@ -141,11 +180,23 @@ def test_a_kill_while_writing_leaves_earlier_chunks(split, out):
     before = contents(out)
     script = (
         "import os, sys; from hf_tiktoken.cli import main;"
-        "sys.addaudithook(lambda name, args: name == 'open' and '0005.md' in str(args[0]) and os._exit(9));"
+        "sys.addaudithook(lambda name, args: name == 'open' and 'new-4' in str(args[0]) and os._exit(9));"
         "main('split book.md --out out -e gpt2 --max-tokens 12 --overwrite'.split())"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     assert {path.name: path.read_bytes() for path in out.glob("chunk-*")} == before
+
+
+def test_a_run_that_is_killed_among_its_renames_can_be_repeated(split, out):
+    split(40)
+    script = (
+        "import os, sys; from hf_tiktoken.cli import main;"
+        "sys.addaudithook(lambda name, args: name == 'os.rename' and 'new-4' in args[0] and os._exit(9));"
+        "main('split book.md --out out -e gpt2 --max-tokens 12 --overwrite'.split())"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert split(500, "--overwrite").status == 0
+    assert {path.name: path.read_bytes() for path in out.glob("chunk-*")} == {"chunk-0001.md": TEXT.encode()}
 
 
 NOTES = "# Pets\n\n## Cats\n\nThey sleep.\n\n## Dogs\n\nThey bark.\n"
@@ -218,6 +269,11 @@ def test_exactly_one_kind_of_output_is_chosen(run, options):
 def test_room_for_special_tokens(jsonl, data):
     found = jsonl("-", "-e", "llama3", "--max-tokens", 3, "--add-special-tokens", stdin="a b c d")
     assert [(record["text"], record["n_tokens"]) for record in found] == [("a b", 3), (" c d", 3)]
+    assert jsonl("-", "-e", "llama3", "--max-tokens", 3, stdin="a b c d") == found
+    assert (
+        jsonl("-", "-e", "llama3", "--max-tokens", 3, "--no-special-tokens", stdin="a b c")[0]["text"]
+        == "a b c"
+    )
 
 
 @pytest.mark.parametrize("options", [["--family", "gpt2"], ["--pattern", r"\s?\S+|\s"]])

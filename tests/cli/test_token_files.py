@@ -1,8 +1,10 @@
 """The token files of `encode`: their formats, shards and resuming, and the user's files beside them."""
 
+import gzip
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.cli.corpora import COMMAND, GPT2, JSON_LINES, LINES, OUTPUTS
+from tests.cli.corpora import AS_LINES, COMMAND, GPT2, JSON_LINES, LINES, OUTPUTS, snapshot, write_corpus
 from tests.cli.corpora import small_batches_in_an_empty_folder as small_batches_in_an_empty_folder
 
 pa = pytest.importorskip("pyarrow")
@@ -22,10 +24,6 @@ pytestmark = [
     # An error in a suspended reader would reach the user as a traceback.
     pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning"),
 ]
-
-
-def snapshot(folder="."):
-    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +41,7 @@ def snapshot(folder="."):
 )
 def test_a_users_file_is_replaced_only_on_request(run, output, mine):
     pq.write_table(pa.table({"text": ["mine"]}), mine)
-    before, command = snapshot(), ("encode", *GPT2, "-o", *output.split())
+    before, command = snapshot(), ("encode", *GPT2, *AS_LINES, "-o", *output.split())
     assert f"{mine} exists and is not a token file" in run(*command, stdin="a\nb").error
     assert snapshot() == before
     assert run(*command, "--overwrite", stdin="a\nb").status == 0
@@ -53,11 +51,11 @@ def test_a_users_file_is_replaced_only_on_request(run, output, mine):
 
 def test_a_token_file_that_the_user_added_to_is_theirs(run):
     for name in "ids.parquet", "ids.bin":
-        run("encode", *GPT2, "-o", name, stdin="a")
+        run("encode", *GPT2, *AS_LINES, "-o", name, stdin="a")
     pq.write_table(pq.read_table("ids.parquet").append_column("label", [[1]]), "ids.parquet")
     Path("ids.bin").write_bytes(Path("ids.bin").read_bytes() * 2)
     for name in "ids.parquet", "ids.bin":
-        assert "--overwrite" in run("encode", *GPT2, "-o", name).error
+        assert "--overwrite" in run("encode", *GPT2, *AS_LINES, "-o", name).error
     assert "does not hold the 2 tokens" in run("decode", "ids.bin").error
 
 
@@ -66,9 +64,9 @@ def test_a_token_file_that_the_user_added_to_is_theirs(run):
 def test_a_link_is_followed_and_a_mode_is_kept(run, suffix):
     link, target = Path("link" + suffix), Path("target" + suffix)
     link.symlink_to(target)
-    run("encode", *GPT2, "-o", link, stdin="old")
+    run("encode", *GPT2, *AS_LINES, "-o", link, stdin="old")
     target.chmod(0o600)
-    assert run("encode", *GPT2, "-o", link, stdin="new").status == 0
+    assert run("encode", *GPT2, *AS_LINES, "-o", link, stdin="new").status == 0
     assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o600)
     assert run("decode", link).out == "new\n"
 
@@ -78,8 +76,8 @@ def test_a_link_is_followed_and_a_mode_is_kept(run, suffix):
 )
 def test_a_flat_file_is_what_memmap_reads(run, oracle, name, dtype, eos):
     expected = [token for text in LINES for token in [*oracle(name).encode_ordinary(text), eos]]
-    run("encode", "-e", name, "-o", "ids.idx", stdin="replaced")
-    run("encode", "-e", name, "-o", "ids.bin", stdin="\n".join(LINES))
+    run("encode", "-e", name, *AS_LINES, "-o", "ids.idx", stdin="replaced")
+    run("encode", "-e", name, *AS_LINES, "-o", "ids.bin", stdin="\n".join(LINES))
     assert np.memmap("ids.bin", dtype, "r").tolist() == expected
     recorded = json.loads(Path("ids.bin.json").read_text())
     assert recorded.items() >= {"source": name, "dtype": dtype, "eos_token_id": eos}.items()
@@ -99,7 +97,7 @@ def test_a_flat_file_of_another_program_needs_its_type(run):
 
 @pytest.mark.parametrize("cut", ["ids.bin", "ids.idx"])
 def test_a_cut_off_megatron_file_is_refused(run, cut):
-    run("encode", *GPT2, "-o", "ids.idx", stdin="one two\nthree")
+    run("encode", *GPT2, *AS_LINES, "-o", "ids.idx", stdin="one two\nthree")
     os.remove("ids.bin.json")
     os.truncate(cut, os.path.getsize(cut) - 2)
     assert cut in run("decode", "ids.bin", *GPT2).error
@@ -125,20 +123,12 @@ def test_megatron_reads_our_files_and_we_read_its(run, oracle):
     for name, dtype in ("gpt2", "uint16"), ("o200k_base", "int32"):
         rows = [[*oracle(name).encode_ordinary(text), oracle(name).eot_token] for text in LINES * 5]
         expected.append([dtype, list(range(len(rows) + 1)), rows])
-        run("encode", "-e", name, "--eos", "-o", f"{name}.idx", stdin="\n".join(LINES * 5))
+        run("encode", "-e", name, "--eos", *AS_LINES, "-o", f"{name}.idx", stdin="\n".join(LINES * 5))
     printed = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", MEGATRON], check=True, stdout=subprocess.PIPE
     )
     assert json.loads(printed.stdout.splitlines()[-1]) == expected
     assert run("decode", "theirs.idx", *GPT2).out == "Hello world\nHello\n"
-
-
-def write_corpus():
-    """Three files that hold DOCUMENTS 12 times."""
-    for folder in "in", "out", "unbroken":
-        Path(folder).mkdir()
-    for name in "abc":
-        Path(f"in/{name}.jsonl").write_text(JSON_LINES * 4, "utf-8")
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
@@ -148,7 +138,8 @@ def test_shards_have_their_size_and_lose_nothing(run, output):
     run(*command, 20)
     assert "shards, out/ids-00000" in run(*command, "0.05k").err
     sizes = [path.stat().st_size // 2 for path in sorted(Path("out").glob("*.bin"))] or [
-        sum(map(len, pq.read_table(path)["input_ids"].to_pylist())) for path in sorted(Path("out").iterdir())
+        sum(map(len, pq.read_table(path)["input_ids"].to_pylist()))
+        for path in sorted(Path("out").glob("ids*"))
     ]
     assert max(sizes) <= 50
     assert min(sizes[:-1]) >= (50 if "bin" in output or "block" in output else 35)
@@ -188,6 +179,28 @@ def test_a_run_resumes_after_a_later_file_is_mended_but_not_an_earlier_one(run):
             Path(f"in/{name}.jsonl").write_text(JSON_LINES, "utf-8")
         assert message in run(*command).err
         assert run("decode", "out", "--json").out == JSON_LINES * (12 - 3 * len(changed))
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_bad_records_are_skipped_on_request_and_counted_once_across_resumed_runs(run, output):
+    write_corpus()
+    Path("in/b.jsonl").write_text(JSON_LINES * 2 + '{"text": null}\n' + JSON_LINES * 2, "utf-8")
+    Path("in/d.jsonl").write_text(JSON_LINES * 4, "utf-8")
+    Path("in/e.jsonl.gz").write_bytes(b"damaged")  # this stops any run
+    command = ("encode", *GPT2, "in", "--shard-size", 30, "-o")
+    assert "b.jsonl, line 11" in run(*command, *f"out/{output}".split()).error
+    stopped = run(*command, *f"out/{output}".split(), "--skip-bad")
+    assert stopped.status == 2
+    assert "Resuming" in stopped.err
+    assert "Left out in/b.jsonl, line 11" in stopped.err
+    Path("in/e.jsonl.gz").write_bytes(gzip.compress(f"[1]\n{JSON_LINES}".encode()))
+    shutil.copytree("out", "strict")
+    assert "Starting again" in run(*command, *f"strict/{output}".split()).err
+    finished = run(*command, *f"out/{output}".split(), "--skip-bad").err
+    assert all(part in finished for part in ("Resuming", "Left out 2 bad records", "of 85 documents"))
+    run(*command, *f"unbroken/{output}".split(), "--skip-bad")
+    assert snapshot("out") == snapshot("unbroken")
+    assert run("decode", "out", "--json").out == JSON_LINES * 17
 
 
 def test_a_killed_run_resumes(run, monkeypatch, corpus):

@@ -1,18 +1,16 @@
-"""`hf-tiktoken split`"""
+"""`hf-tiktoken split`: files to chunks that fit a token budget."""
 
 import json
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-import typer
-
-from hf_tiktoken._support.text_files import name_of
-from hf_tiktoken.cli import options, sources
-from hf_tiktoken.cli.defaults import DEFAULT_TEXT_ENCODING, open_tokenizer, tokenizer_source
-from hf_tiktoken.cli.inputs import read_text
+from hf_tiktoken._support.files import folder_holding
+from hf_tiktoken.cli import shared_options as shared
+from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note, printable, progress
+from hf_tiktoken.corpus.reading import Format, find_files, name_of, read_text, unpacked_suffix
 
 if TYPE_CHECKING:
     from hf_tiktoken.tools.splitting import Chunk, MarkdownChunk
@@ -23,72 +21,120 @@ _MARKDOWN_SUFFIXES = {".md", ".markdown", ".mdx", ".mdown", ".mkd", ".qmd", ".rm
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
 
 
-def split(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Text files, or - for standard input.")
-    ],
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", metavar="DIR", help="Write the chunks as files in this folder."),
-    ] = None,
-    jsonl: Annotated[bool, typer.Option("--jsonl", "--json", help="Print the chunks as JSON Lines.")] = False,
-    max_tokens: Annotated[int, typer.Option(metavar="N", help="The most tokens in a chunk.")] = 512,
-    overlap: Annotated[int, typer.Option(metavar="N", help="Tokens to repeat from the chunk before.")] = 0,
-    format: Annotated[
-        Literal["text", "markdown"] | None,
-        typer.Option(help="Markdown keeps headings, code and tables together.", show_default="by suffix"),
-    ] = None,
-    separators: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--separator",
-            metavar="TEXT",
-            help=r"Cut here by preference; repeat it, best first. \n, \r and \t are understood.",
-        ),
-    ] = None,
-    add_special_tokens: Annotated[
-        bool,
-        typer.Option("--add-special-tokens", help="Leave room for tokens that the model adds, such as BOS."),
-    ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's chunks.")] = False,
-    encoding: options.Encoding = None,
-    model: options.Model = None,
-    family: sources.Family = None,
-    pattern: sources.Pattern = None,
-    text_encoding: options.TextEncoding = DEFAULT_TEXT_ENCODING,
-) -> None:
+class SplitCommand(NamedTuple):
     """Split files into chunks that each fit a token budget.
 
     Example: hf-tiktoken split book.txt --max-tokens 3000 --out chunks
     """
-    from hf_tiktoken.tools.splitting import split_text
 
-    if jsonl == (out is not None):
-        raise ValueError("Give either --out DIR, to write the chunks as files, or --jsonl, to print them.")
-    encoder = open_tokenizer(tokenizer_source(encoding, model), family, pattern)
-    literals = [_unescape(separator) for separator in separators or ()]
+    paths: Annotated[
+        Sequence[Path], Option("PATH", help="Text files, folders or globs, or - for standard input.")
+    ]
+    out: Annotated[
+        Path | None, Option("--out", "-o", "DIR", help="Write the chunks as files in this folder.")
+    ] = None
+    jsonl: Annotated[bool, Option("--jsonl", "--json", help="Print the chunks as JSON Lines.")] = False
+    max_tokens: Annotated[int, Option("--max-tokens", "N", help="The most tokens in a chunk.")] = 512
+    overlap: Annotated[int, Option("--overlap", "N", help="Tokens to repeat from the chunk before.")] = 0
+    format: Annotated[
+        Literal["text", "markdown"] | None,
+        Option("--format", help="Markdown keeps headings, code and tables together.", default="by suffix"),
+    ] = None
+    separators: Annotated[
+        Sequence[str],
+        Option(
+            "--separator", "TEXT", help=r"Cut here by preference, best first. \n, \r and \t are understood."
+        ),
+    ] = ()
+    special_tokens: Annotated[
+        bool | None,
+        Option(
+            "--special-tokens",
+            "--add-special-tokens",
+            help="Whether to leave room for tokens that the model adds, such as BOS.",
+            default="yes",
+        ),
+    ] = None
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run's chunks.")] = False
+    encoding: shared.EncodingOption = None
+    model: shared.ModelOption = None
+    family: shared.FamilyOption = None
+    pattern: shared.PatternOption = None
+    text_encoding: shared.TextEncodingOption = shared.DEFAULT_TEXT_ENCODING
 
-    def split_file(file: Path) -> Sequence["Chunk | MarkdownChunk"]:
-        text = read_text(file, text_encoding)
-        try:
-            return split_text(
-                encoder,
-                text,
-                max_tokens,
-                overlap,
-                separators=literals,
-                format=format or ("markdown" if file.suffix.lower() in _MARKDOWN_SUFFIXES else "text"),
-                add_special_tokens=add_special_tokens,
+    def run(self) -> None:
+        from hf_tiktoken.tools.splitting import split_text
+
+        if self.jsonl == (self.out is not None):
+            raise ValueError(
+                "Give either --out DIR, to write the chunks as files, or --jsonl, to print them."
             )
-        except ValueError as error:
-            raise ValueError(f"{name_of(file)}: {error}") from None
+        if self.out and (folder := folder_holding(self.out, self.paths)):
+            raise ValueError(
+                f"{self.out} lies in the input folder {folder}, so a later run would read it. "
+                "Write it elsewhere."
+            )
+        files = [
+            file.path for file in find_files(self.paths, Format.WHOLE, note, text_encoding=self.text_encoding)
+        ]
+        encoder = shared.open_tokenizer(
+            shared.tokenizer_source(self.encoding, self.model), self.family, self.pattern
+        )
+        separators = [_unescape(separator) for separator in self.separators]
 
-    # Overlapping globs can name a file twice.
-    files = list({os.path.abspath(file): file for file in files}.values())
-    if out is None:
-        _print_records(files, split_file)
-    else:
-        _write_files(files, split_file, out, overwrite)
+        def split_file(file: Path) -> Sequence["Chunk | MarkdownChunk"]:
+            text = read_text(file, self.text_encoding)
+            try:
+                return split_text(
+                    encoder,
+                    text,
+                    self.max_tokens,
+                    self.overlap,
+                    separators=separators,
+                    format=self.format
+                    or ("markdown" if unpacked_suffix(file) in _MARKDOWN_SUFFIXES else "text"),
+                    add_special_tokens=self.special_tokens is not False,
+                )
+            except ValueError as error:
+                raise ValueError(f"{name_of(file)}: {error}") from None
+
+        if self.out is None:
+            _print_records(files, split_file)
+        else:
+            self._write_files(files, split_file, self.out)
+
+    def _write_files(self, files: Sequence[Path], split_file: SplitFile, out: Path) -> None:
+        """Nothing is written until every file has been read and split."""
+        from hf_tiktoken.tools.splitting.folder import ChunkFolder, write_chunks
+
+        # A lone file is its own root, so its chunks go straight into `out`.
+        root = os.path.commonpath(
+            [os.path.abspath(path) for path in (*files, *filter(Path.is_dir, self.paths))]
+        )
+        inputs = {file.resolve() for file in files}
+        folders, largest = [], 0
+        with progress("Splitting", len(files) if len(files) > 1 else None) as advance:
+            for file in files:
+                suffix = (
+                    file.suffix if file.suffix.lower() == unpacked_suffix(file) else Path(file.stem).suffix
+                )
+                folder = ChunkFolder(out / os.path.relpath(file, root), suffix or ".txt")
+                folder.check(inputs, overwrite=self.overwrite)
+                chunks = split_file(file)
+                folder.plan([chunk.text for chunk in chunks])
+                folders.append(folder)
+                largest = max([largest, *(chunk.n_tokens for chunk in chunks)])
+                advance(1)
+            paths = [path for folder in folders for path in folder.texts]
+            if not paths:
+                empty = name_of(files[0]) if len(files) == 1 else "Each file"
+                raise ValueError(f"{empty} is empty, so there is nothing to split.")
+            write_chunks(out, folders)
+        first, last = paths[0], paths[-1].relative_to(out)
+        written = f"{len(paths):,} chunks: {first} to {last}" if paths[1:] else f"1 chunk: {first}"
+        print(printable(f"Wrote {written}. The largest has {largest:,} tokens."))
+        if lookalikes := [path for folder in folders for path in folder.lookalikes]:
+            note(f"Kept {lookalikes[0]}: it is named like a chunk, but split has no record of writing it.")
 
 
 def _print_records(files: Sequence[Path], split_file: SplitFile) -> None:
@@ -98,51 +144,6 @@ def _print_records(files: Sequence[Path], split_file: SplitFile) -> None:
             line = json.dumps(record, ensure_ascii=False)
             # JSON leaves some characters raw that a terminal would act on, or a reader take for a line end.
             print(line if printable(line) == line else json.dumps(record))
-
-
-def _write_files(files: Sequence[Path], split_file: SplitFile, out: Path, overwrite: bool) -> None:
-    """Nothing is written until every file has been read and split."""
-    from hf_tiktoken.tools.splitting.folder import chunk_names, earlier_chunks, numbered_files, replace_chunks
-
-    root = os.path.commonpath([os.path.abspath(file) for file in files])
-    inputs = {file.resolve(): file for file in files}
-    texts: dict[Path, str] = {}
-    replaced: list[Path] = []
-    lookalikes: list[Path] = []
-    largest = 0
-    with progress("Splitting", len(files) if len(files) > 1 else None) as advance:
-        for file in files:
-            # A lone file is its own root, so its chunks go straight into `out`.
-            subfolder, suffix = Path(os.path.relpath(file, root)), file.suffix or ".txt"
-            folder = out / subfolder
-            earlier = earlier_chunks(folder, suffix, overwrite=overwrite)
-            resolved = folder.resolve()
-            if doomed := next(
-                (inputs[resolved / name] for name in earlier if resolved / name in inputs), None
-            ):
-                raise ValueError(
-                    f"{doomed} is one of the chunks that --overwrite would delete. Choose another --out."
-                )
-            chunks = split_file(file)
-            names = chunk_names(len(chunks), folder, suffix, earlier)
-            texts.update((subfolder / name, chunk.text) for name, chunk in zip(names, chunks, strict=True))
-            replaced += [subfolder / name for name in earlier]
-            lookalikes += [
-                folder / name for name in sorted(numbered_files(folder, suffix).difference(earlier))
-            ]
-            largest = max([largest, *(chunk.n_tokens for chunk in chunks)])
-            advance(1)
-        if not texts:
-            empty = name_of(files[0]) if len(files) == 1 else "Each file"
-            raise ValueError(f"{empty} is empty, so there is nothing to split.")
-        replace_chunks(out, texts, replaced)
-    first, last = next(iter(texts)), next(reversed(texts))
-    written = (
-        f"1 chunk: {out / first}" if first == last else f"{len(texts):,} chunks: {out / first} to {last}"
-    )
-    print(printable(f"Wrote {written}. The largest has {largest:,} tokens."))
-    if lookalikes:
-        note(f"Kept {lookalikes[0]}: it is named like a chunk, but is not in an earlier run's sequence.")
 
 
 def _unescape(separator: str) -> str:

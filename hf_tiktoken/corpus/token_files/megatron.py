@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hf_tiktoken._support import texts as batching
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.corpus.decoding import IdBlock
-from hf_tiktoken.corpus.reading.blocks import Advance
+from hf_tiktoken.corpus.reading import Advance
 
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
 # The magic, the version, the code of the ids' type, and the lengths of the first and third arrays.

@@ -1,16 +1,16 @@
 """Token ids in Parquet: a list for each row, and the recipe in the file's metadata."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hf_tiktoken._support.extras import require
-from hf_tiktoken._support.files import replacing
-from hf_tiktoken.corpus.columns import IDS, TOKEN_COLUMNS, to_columns, to_numpy
+from hf_tiktoken.corpus.columns import IDS, to_columns, to_numpy
 from hf_tiktoken.corpus.decoding import IdBlock
-from hf_tiktoken.corpus.reading.blocks import Advance
+from hf_tiktoken.corpus.reading import Advance
 from hf_tiktoken.corpus.reading.tables import open_parquet, parquet_column, shown
 from hf_tiktoken.corpus.rows import RowQueue, TokenRows, join_rows
 from hf_tiktoken.corpus.token_files.recipe import Recipe, parse_recipe
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _METADATA_KEY = b"hf_tiktoken"
 _ROW_GROUP_TOKENS = 1 << 20
+# Any of these may be in a file whose recipe, from 0.3.0 or before, lists no columns.
+_EARLIER_COLUMNS = (IDS, "offset_mapping", "position_ids", "length")
 
 
 def write(batches: Iterable[TokenRows], path: Path, recipe: Recipe, no_rows: TokenRows) -> None:
@@ -30,12 +32,12 @@ def write(batches: Iterable[TokenRows], path: Path, recipe: Recipe, no_rows: Tok
         columns = to_columns(rows, lengths=recipe.packed)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
-    schema = table(no_rows).schema.with_metadata({_METADATA_KEY: recipe.to_json()})
+    schema = table(no_rows).schema
+    schema = schema.with_metadata({_METADATA_KEY: replace(recipe, columns=schema.names).to_json()})
     # Row groups are cut by their own size, so a resumed run writes the bytes of an unbroken one.
     queue = RowQueue(batches)
     with (
-        replacing(path) as scratch,
-        open(scratch, "wb") as file,
+        open(path, "wb") as file,
         parquet.ParquetWriter(
             file, schema, use_dictionary=False, write_statistics=False, compression="zstd"
         ) as writer,
@@ -49,14 +51,15 @@ def read_recipe(path: Path) -> Recipe | None:
         return parse_recipe((file.schema_arrow.metadata or {}).get(_METADATA_KEY, b""))
 
 
-def holds_only_tokens(path: Path) -> bool:
-    """Whether `write` made the file. pyarrow keeps the metadata when a user adds columns, so those count."""
+def recipe_if_unchanged(path: Path) -> Recipe | None:
+    """None unless `write` made the file. pyarrow keeps the metadata when a user adds columns."""
     try:
         with open_parquet(path) as file:
             names = file.schema_arrow.names
     except ValueError:
-        return False
-    return set(names) <= set(TOKEN_COLUMNS) and read_recipe(path) is not None
+        return None
+    recipe = read_recipe(path)
+    return recipe if recipe and set(names) <= set(recipe.columns or _EARLIER_COLUMNS) else None
 
 
 def read_ids(path: Path, advance: Advance) -> Iterator[IdBlock]:

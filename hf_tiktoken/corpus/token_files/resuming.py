@@ -8,17 +8,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hf_tiktoken._support.files import replacing
-from hf_tiktoken._support.text_files import STANDARD_INPUT
 from hf_tiktoken.corpus.encoding import BatchOrigin, EncodingJob
-from hf_tiktoken.corpus.reading import CorpusFile
-from hf_tiktoken.corpus.reading.blocks import Advance
+from hf_tiktoken.corpus.reading import STANDARD_INPUT, Advance, CorpusFile
 from hf_tiktoken.corpus.rows import TokenRows
 from hf_tiktoken.corpus.token_files.recipe import Recipe
 from hf_tiktoken.version import __version__
 
 
 @dataclass
-class Totals:
+class WrittenTotals:
     """What has been written."""
 
     shards: int = 0
@@ -27,7 +25,7 @@ class Totals:
 
 
 @dataclass
-class Progress:
+class ResumePoint:
     """What the file beside unfinished shards holds.
 
     Amounts are in tokens if documents are packed, since a shard can then end inside one. Otherwise they are
@@ -35,20 +33,20 @@ class Progress:
     """
 
     digest: str
-    """Of the options, and of the files up to `source.last_file`. Later files may change."""
-    totals: Totals
+    """Of the options, and of the input files up to `source.last_file`. Later files may change."""
+    totals: WrittenTotals
     source: BatchOrigin
     """The batch in which the next shard starts."""
     amount_before: int
     """How much came before that batch."""
 
 
-def read_progress(path: Path) -> Progress | None:
+def read_resume_point(path: Path) -> ResumePoint | None:
     """None if there is no such file, or it holds something else."""
     try:
         stored = json.loads(path.read_bytes())
-        totals = Totals(**{name: int(value) for name, value in stored["totals"].items()})
-        return Progress(
+        totals = WrittenTotals(**{name: int(value) for name, value in stored["totals"].items()})
+        return ResumePoint(
             stored["digest"], totals, BatchOrigin(*map(int, stored["source"])), int(stored["amount_before"])
         )
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -59,24 +57,20 @@ class Bookmark:
     """Hands out a job's documents, and saves how far `totals` says that they have been written."""
 
     def __init__(self, path: Path, job: EncodingJob, recipe: Recipe, shard_size: int) -> None:
-        self.totals = Totals()
+        self.totals = WrittenTotals()
         self._path, self._job, self._is_packed = path, job, recipe.packed
-        encode, spec = job.encode, job.encode.encoder.spec
-        self._options = repr(
-            (
-                (__version__, recipe, shard_size, job.column, job.text_encoding, job.block_size),
-                (encode.markers, encode.match_special, encode.offsets, encode.position_ids),
-                (spec.model.digest, spec.normalizer, spec.pre_tokenizer, spec.added_tokens),
-            )
-        )
+        self._options = repr((__version__, recipe, shard_size, job.settings()))
         self._file_states = list(map(_state_of, job.files))
         # The batches that are not yet wholly written, each after the amount that came before it.
         self._batches = deque([(0, BatchOrigin())])
 
-    def resume(self, earlier: Progress) -> bool:
+    def resume(self, earlier: ResumePoint) -> bool:
         """Go on from `earlier`, unless that could give other shards than an unbroken run."""
         n_files = earlier.source.last_file + 1
         if None in self._file_states[:n_files] or earlier.digest != self._digest(n_files):
+            return False
+        # --skip-bad is no part of the digest, so that a run which stopped at a bad record can go on with it.
+        if earlier.source.earlier_bad_records and not self._job.skip_bad:
             return False
         self.totals, self._batches = earlier.totals, deque([(earlier.amount_before, earlier.source)])
         return True
@@ -96,9 +90,9 @@ class Bookmark:
         while len(self._batches) > 1 and self._batches[1][0] <= self._amount_written():
             self._batches.popleft()
         amount_before, source = self._batches[0]
-        progress = Progress(self._digest(source.last_file + 1), self.totals, source, amount_before)
+        point = ResumePoint(self._digest(source.last_file + 1), self.totals, source, amount_before)
         with replacing(self._path) as scratch:
-            scratch.write_text(json.dumps(asdict(progress)) + "\n", "utf-8")
+            scratch.write_text(json.dumps(asdict(point)) + "\n", "utf-8")
 
     def _amount_written(self) -> int:
         return self.totals.tokens if self._is_packed else self.totals.rows

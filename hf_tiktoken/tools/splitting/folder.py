@@ -1,97 +1,107 @@
 """Writing chunks to a folder as numbered files, without touching any other file there."""
 
-import os
 import re
 import shutil
-from collections.abc import Sequence
-from itertools import count, takewhile
+from collections.abc import Container, Sequence
 from pathlib import Path
 
-from hf_tiktoken._support.files import staging
+from hf_tiktoken._support.files import scratch_folder
+from hf_tiktoken._support.manifest import Manifest
 
 _FEWEST_DIGITS = 4
+_MANIFEST_NAME = ".hf-tiktoken-chunks"
 
 
-def numbered_files(folder: Path, suffix: str) -> set[str]:
-    """The names of the regular files in `folder` that look like chunks with this suffix."""
-    if not folder.exists():
-        return set()
-    name = re.compile(rf"chunk-[0-9]{{{_FEWEST_DIGITS},}}{re.escape(suffix)}")
-    with os.scandir(folder) as entries:
-        return {e.name for e in entries if name.fullmatch(e.name) and e.is_file(follow_symlinks=False)}
+class ChunkFolder:
+    """The folder for the chunks of one input. Its manifest lists the chunks that earlier runs wrote.
 
-
-def earlier_chunks(folder: Path, suffix: str, *, overwrite: bool) -> list[str]:
-    """The names that an earlier run wrote: files with this suffix, numbered from 1 without a gap.
-
-    Any other file is the user's own, however like a chunk its name is.
-
-    Raises:
-        FileExistsError: There are some, and `overwrite` is false.
+    Call `check`, then `plan`, and pass it to `write_chunks`. Chunks with another suffix are left alone.
     """
-    present = numbered_files(folder, suffix)
-    earlier: list[str] = []
-    for digits in sorted({len(name) - len(f"chunk-{suffix}") for name in present}):
-        run = list(takewhile(present.__contains__, (_name(number, digits, suffix) for number in count(1))))
-        if _digits_for(len(run)) == digits:
-            earlier += run
-    if earlier and not overwrite:
-        raise FileExistsError(
-            f"{folder} already holds chunks, such as {earlier[0]}. "
-            "Choose another folder, or replace them all with --overwrite."
-        )
-    return earlier
 
+    def __init__(self, path: Path, suffix: str) -> None:
+        self.path, self._suffix = path, suffix
+        self.manifest = Manifest(path / _MANIFEST_NAME)
+        name = re.compile(rf"chunk-[0-9]{{{_FEWEST_DIGITS},}}{re.escape(suffix)}")
+        present = {file for file in path.iterdir() if name.fullmatch(file.name)} if path.exists() else set()
+        listed = self.manifest.files
+        self.other_chunks = [file for file in listed if not name.fullmatch(file.name)]
+        self.earlier = sorted(present.intersection(listed))
+        self.lookalikes = sorted(present.difference(listed))
+        self.texts: dict[Path, str] = {}
 
-def chunk_names(n_chunks: int, folder: Path, suffix: str, earlier: Sequence[str]) -> list[str]:
-    """`chunk-0001<suffix>` and so on, with enough digits to sort in order.
-
-    Raises:
-        FileExistsError: Something other than an `earlier` chunk has one of the names.
-    """
-    names = [_name(number, _digits_for(n_chunks), suffix) for number in range(1, n_chunks + 1)]
-    for name in sorted(set(names).difference(earlier)):
-        if os.path.lexists(folder / name):
-            raise FileExistsError(
-                f"{folder / name} is in the way, and is not part of an earlier run's chunks. "
-                "Move it, or choose another folder."
+    def check(self, inputs: Container[Path], *, overwrite: bool) -> None:
+        """Raise ValueError unless the earlier chunks may be replaced. `inputs` are resolved paths."""
+        if self.earlier and not overwrite:
+            raise ValueError(
+                f"{self.path} already holds chunks, such as {self.earlier[0].name}. "
+                "Choose another folder, or replace them all with --overwrite."
             )
-    return names
+        resolved = self.path.resolve()
+        for file in self.earlier:
+            if resolved / file.name in inputs:
+                raise ValueError(
+                    f"{file} is one of the chunks that --overwrite would delete. Choose another --out."
+                )
+            if file.is_symlink() or not self.manifest.owns(file):
+                raise ValueError(
+                    f"{file} has been changed since split wrote it, so nothing was replaced. Move it, or choose "
+                    "another folder."
+                )
+
+    def plan(self, texts: Sequence[str]) -> None:
+        """Name the texts `chunk-0001<suffix>` and so on, with enough digits to sort in order.
+
+        Raises ValueError if a user's file has one of the names, or would pass for the next chunk.
+        """
+        paths = self._paths(len(texts))
+        self.texts = dict(zip(paths[:-1], texts, strict=True))
+        taken = {*paths, self._paths(len(self.earlier))[-1]}
+        if in_the_way := taken.intersection(self.lookalikes):
+            raise ValueError(
+                f"{min(in_the_way)} is in the way, and split has no record of writing it, so nothing was "
+                "replaced. Move it, or choose another folder."
+            )
+
+    def _paths(self, n_chunks: int) -> list[Path]:
+        """The paths of so many chunks, and of the one that would follow."""
+        digits = max(_FEWEST_DIGITS, len(str(n_chunks)))
+        return [self.path / f"chunk-{number:0{digits}}{self._suffix}" for number in range(1, n_chunks + 2)]
 
 
-def replace_chunks(folder: Path, texts: dict[Path, str], earlier: Sequence[Path]) -> None:
-    """Write each text to its path in UTF-8, and remove the `earlier` chunks. Paths are relative to `folder`.
+def write_chunks(root: Path, folders: Sequence[ChunkFolder]) -> None:
+    """Write the planned texts in UTF-8 in place of the earlier chunks. `root` holds all the folders.
 
-    After an error or Ctrl-C at any point, the folder holds the earlier chunks and none of the new.
+    After an error or Ctrl-C, the folders hold the earlier chunks and none of the new. After a kill they may
+    hold some of each, all of them listed, so that the next run can replace them.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    set_aside = {
-        folder / path: folder / path.with_name(f".{path.name}.{os.getpid()}.old") for path in earlier
-    }
-    try:
-        with staging(folder) as scratch:
-            for parent in {path.parent for path in texts}:
-                (scratch / parent).mkdir(parents=True, exist_ok=True)
-            for path, text in texts.items():
-                (scratch / path).write_bytes(text.encode())
-            for path in texts.keys() & earlier:
-                shutil.copymode(folder / path, scratch / path)
+    folders = [folder for folder in folders if folder.texts or folder.earlier]
+    root.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(root) as scratch:
+        texts = {path: text for folder in folders for path, text in folder.texts.items()}
+        earlier = [path for folder in folders for path in folder.earlier]
+        staged = {path: scratch / f"new-{number}" for number, path in enumerate(texts)}
+        set_aside = {path: scratch / f"old-{number}" for number, path in enumerate(earlier)}
+        for path, text in texts.items():
+            staged[path].write_bytes(text.encode())
+            if path in set_aside:
+                shutil.copymode(path, staged[path])
+        try:
+            for folder in folders:
+                folder.path.mkdir(parents=True, exist_ok=True)
+                folder.manifest.claim({path: staged[path] for path in folder.texts})
             for path, hidden in set_aside.items():
                 path.rename(hidden)
-    except BaseException:
-        for path in filter(Path.is_file, {folder / path for path in texts} - set_aside.keys()):
-            path.unlink()
-        for path, hidden in set_aside.items():
-            if hidden.exists():
-                hidden.replace(path)
-        raise
-    for hidden in set_aside.values():
-        hidden.unlink()
-
-
-def _digits_for(n_chunks: int) -> int:
-    return max(_FEWEST_DIGITS, len(str(n_chunks)))
-
-
-def _name(number: int, digits: int, suffix: str) -> str:
-    return f"chunk-{number:0{digits}}{suffix}"
+            for path, content in staged.items():
+                content.replace(path)
+        except BaseException:
+            for path, content in staged.items():
+                if not content.exists():
+                    path.unlink()
+            for path, hidden in set_aside.items():
+                if hidden.exists():
+                    hidden.replace(path)
+            for folder in filter(lambda folder: folder.path.is_dir(), folders):
+                folder.manifest.restore()
+            raise
+    for folder in folders:
+        folder.manifest.finish([*folder.other_chunks, *folder.texts])
