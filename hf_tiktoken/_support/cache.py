@@ -6,7 +6,6 @@ An entry is a checksum and then plain data, never code or a pickle.
 import contextlib
 import hashlib
 import json
-import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -35,13 +34,15 @@ def _checksum(key: str, content: bytes | memoryview) -> bytes:
     return digest.digest().ljust(_ALIGNMENT)
 
 
-def _map(key: str) -> memoryview | None:
-    """Entries are replaced and never written in place, so a mapping stays valid."""
+def _load(key: str) -> memoryview | None:
+    """A copy, not a mapping: writing over a mapped file would change it after its check, or crash us."""
     path = _path(key)
     try:
         with path.open("rb") as file:
-            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    except (OSError, ValueError):  # the latter for an empty file
+            room = np.empty(os.fstat(file.fileno()).st_size + _ALIGNMENT, np.uint8)
+            aligned = room[-room.ctypes.data % _ALIGNMENT :].data
+            whole = aligned[: file.readinto(aligned)].toreadonly()
+    except OSError:
         return None
     with contextlib.suppress(OSError):
         os.utime(path)
@@ -50,7 +51,7 @@ def _map(key: str) -> memoryview | None:
 
 def read(key: str) -> bytes | None:
     """What was written under `key`, which must name everything that the content depends on."""
-    content = _map(key)
+    content = _load(key)
     return None if content is None else bytes(content)
 
 
@@ -73,8 +74,8 @@ def _remove_oldest(folder: Path) -> None:
 
 
 def read_arrays(key: str) -> list[np.ndarray] | None:
-    """What `write_arrays` stored, mapped read-only."""
-    content = _map(key)
+    """What `write_arrays` stored, read-only."""
+    content = _load(key)
     if content is None:
         return None
     size = int.from_bytes(content[:8], "little")

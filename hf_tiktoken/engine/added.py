@@ -29,7 +29,9 @@ class AddedTokenFinder:
     """
 
     def __init__(self, tokens: Sequence[AddedToken], tables: ModelTables, nfc: bool) -> None:
-        self._stages = [[token for token in tokens if token.normalized == stage] for stage in (False, True)]
+        self._stages = [
+            tuple(token for token in tokens if token.normalized == stage) for stage in (False, True)
+        ]
         _check_ids(tokens, tables)
         for stage in self._stages:
             _check_stripping(stage)
@@ -53,7 +55,9 @@ class AddedTokenFinder:
         return AddedTokenRules(tries[0], tries[1], self._kinds)
 
 
-def _build_trie(tokens: Sequence[AddedToken]) -> tuple[Trie, np.ndarray]:
+# Adding a token leaves the other stage as it was, and that may hold thousands.
+@functools.lru_cache(maxsize=8)
+def _build_trie(tokens: tuple[AddedToken, ...]) -> tuple[Trie, np.ndarray]:
     """The trie, and the node at which each token ends."""
     children: dict[int, int] = {}
     last_nodes = np.zeros(len(tokens), np.int64)

@@ -3,40 +3,54 @@
 import io
 import json
 import pickle
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken._support.tokens import FlatTokens
+from hf_tiktoken._support.tokens import FlatTokens, starts_of
+from hf_tiktoken.convert.live import SharedParts
 from hf_tiktoken.engine import rewriting
 from hf_tiktoken.engine.bpe import saved_model
-from hf_tiktoken.engine.chunks import SEARCH_CHARACTERS
-from hf_tiktoken.engine.compiled import MAX_RULE_SETS, Allowed, Engine
+from hf_tiktoken.engine.compiled import MAX_RULE_SETS, Engine
 from hf_tiktoken.engine.coverage import EngineStatus, NotCovered
-from hf_tiktoken.engine.decoding import Decoder
+from hf_tiktoken.engine.decoding import Decoder, ListDecoder, is_byte_level
 from hf_tiktoken.engine.fallback import MAX_RUN, Fallback
-from hf_tiktoken.engine.kernels.structures import MISSING_BYTE
 from hf_tiktoken.engine.lists import as_lists
 from hf_tiktoken.engine.template import Markers, read_markers
 from hf_tiktoken.engine.texts import Texts, as_strings, own_texts
-from hf_tiktoken.engine.tokens import Tokens
+from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens
 from hf_tiktoken.vocab.spec import SavedModel, Spec
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 NO_SPECIAL_TOKENS: frozenset[str] = frozenset()
-_CUT_MARGIN = 4
-"""A cut keeps this far from unseen text, since NFC joins up to three characters that are not marks."""
-_SHORT_FOR_FALLBACK = 500
-_MAX_TRIED_WINDOWS = 4
-"""Trying cuts out is slower than encoding, so without the engine the search soon gives up."""
 
 
-class Encoder(Decoder):
+class EncodingPath(Protocol):
+    """A way from text to tokens: `Engine` or `Fallback`. The methods mean what they do in `Encoder`."""
+
+    def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:
+        """Raises UnicodeEncodeError if a text holds a surrogate."""
+
+    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall: ...
+
+    def find_cut(self, text: str, start: int) -> int | None: ...
+
+    @property
+    def decoder(self) -> Decoder: ...
+
+    @property
+    def n_ids(self) -> int: ...
+
+    @property
+    def unknown_id(self) -> int | None: ...
+
+
+class Encoder:
     """Encodes and decodes by a Spec. Threads can share it, and its results never change.
 
     It adds no BOS or EOS and trims no offsets; `markers` and the layers above see to those. Wherever a method
@@ -44,46 +58,54 @@ class Encoder(Decoder):
 
     Args:
         spec: What to run.
-        parts: The model and steps of a live backend that the Spec was read from, for the fallback to share.
+        parts: What the fallback may share with a live backend that the Spec was read from. Without them it
+            builds its own from the Spec, when it is first needed.
         use_engine: False keeps every call on the fallback.
     """
 
-    def __init__(self, spec: Spec, parts: "Tokenizer | None" = None, use_engine: bool = True) -> None:
-        self.spec, self.fallback = spec, Fallback(spec, parts)
-        self.engine, self.status = None, EngineStatus(False, 'engine="tokenizers" was asked for')
+    def __init__(
+        self, spec: Spec, parts: "SharedParts | Tokenizer | None" = None, use_engine: bool = True
+    ) -> None:
+        self.spec, self._use_engine, self.fallback = spec, use_engine, Fallback(spec, parts)
+        self._path: EncodingPath = self.fallback
+        self.status = EngineStatus(False, 'engine="tokenizers" was asked for')
         if use_engine:
             try:
-                self.engine, self.status = Engine(spec), EngineStatus(True)
+                self._path, self.status = Engine(spec, self.fallback), EngineStatus(True)
             except (NotCovered, ImportError) as reason:  # tiktoken compiles patterns, and may be missing
                 self.status = EngineStatus(False, str(reason))
-        self._use_engine = use_engine
-        self._listers: dict[Allowed, Callable[[str], Any]] = {}
-        self._counter = self.short_call(NO_SPECIAL_TOKENS, only_count=True)
+        self.engine = self._path if self.status.running else None
+        self._listers: dict[Allowed, ShortCall] = {}
 
-    def described(self, **facts: Any) -> "Encoder":
+    def described(self, **facts: object) -> "Encoder":
         """The same encoder, with other values for fields of its Spec that no token depends on.
 
         Those are `name`, `roles` and `post_processor`.
         """
         other = object.__new__(Encoder)
-        other.__dict__ = self.__dict__ | {"spec": replace(self.spec, **facts)}
+        other.__dict__ = self.__dict__ | {"spec": replace(self.spec, **facts)}  # type: ignore[arg-type]
         other.__dict__.pop("_pickled", None)
         return other
 
-    def encode(self, texts: Iterable[str], allowed: Allowed = None) -> Tokens:
-        """The tokens of each text. Arrow arrays are read in place, and surrogates repaired as in tiktoken."""
+    def encode(self, texts: Iterable[str], allowed: Allowed = None, offsets: bool = False) -> Tokens:
+        """The tokens of each text. Arrow arrays are read in place, and surrogates repaired as in tiktoken.
+
+        `offsets` says that they will be read. They always can be, but for some tokenizers that takes a
+        second pass unless it is known now.
+        """
         own = own_texts(texts)
         try:
-            return self._encode(own, allowed)
+            return self._path.encode(own, allowed, offsets)
         except UnicodeEncodeError:
             strings = as_strings(own)
-            return rewriting.before_repair(self._encode(rewriting.repaired(strings), allowed), strings)
+            tokens = self._path.encode(rewriting.repaired(strings), allowed, offsets)
+            return rewriting.before_repair(tokens, strings)
 
     def encode_plain(
         self, texts: Iterable[str], *, offsets: bool = False, word_ids: bool = False
     ) -> FlatTokens:
         """As `encode`, but as flat arrays, and with the names of special tokens read as plain text."""
-        return self.encode(texts, NO_SPECIAL_TOKENS).flat(offsets, word_ids)
+        return self.encode(texts, NO_SPECIAL_TOKENS, offsets).flat(offsets, word_ids)
 
     def ids_of(self, text: str, allowed: Allowed = None) -> list[int]:
         """The ids of one text."""
@@ -103,29 +125,20 @@ class Encoder(Decoder):
         count = self._counter(text)
         return len(self.encode([text], NO_SPECIAL_TOKENS).ids) if count is None else count
 
-    def short_call(self, allowed: Allowed, only_count: bool = False) -> Callable[[str], Any]:
+    @lazy
+    def _counter(self) -> ShortCall:
+        return self.short_call(NO_SPECIAL_TOKENS, only_count=True)
+
+    def short_call(self, allowed: Allowed, only_count: bool = False) -> ShortCall:
         """A function that gives a short string's ids, or their number, in one call into the library.
 
         For any text that it cannot handle it returns None, and the caller must use `encode`.
         """
-        if self.engine is None:
-            return lambda text: None
-        call, is_nfc = self.engine.short_call(allowed, only_count), rewriting.is_nfc
-        return (
-            (lambda text: call(text) if type(text) is str and is_nfc(text) else None)
-            if self.engine.nfc
-            else call
-        )
+        return self._path.short_call(allowed, only_count)
 
     def prefers_fallback(self, text: str) -> bool:
-        """Whether `tokenizers` is the quickest way for this text alone.
-
-        The engine's way round NFC and missing bytes takes longer to set up than a short text takes to encode.
-        """
-        if self.engine is None:
-            return len(text) < MAX_RUN
-        is_short = (self.engine.nfc or self.engine.lacks_bytes) and len(text) <= _SHORT_FOR_FALLBACK
-        return is_short and self._counter(text) is None
+        """Whether `tokenizers` is the quickest way for this text alone."""
+        return not self.status.running and len(text) < MAX_RUN
 
     def markers(self, eos: bool) -> Markers:
         """The ids that the tokenizer puts around one text; with `eos`, ending in exactly one EOS."""
@@ -143,19 +156,7 @@ class Encoder(Decoder):
 
     def find_cut(self, text: str, start: int = 0) -> int | None:
         """The first place found from `start` on where the text can be cut without changing a token."""
-        firsts = range(start, len(text), SEARCH_CHARACTERS - 2 * _CUT_MARGIN)
-        windows = ((i, rewriting.repaired_in_place(text[i : i + SEARCH_CHARACTERS])) for i in firsts)
-        if self.engine is None:
-            tried = islice(windows, _MAX_TRIED_WINDOWS)
-            return next(
-                (i + place for i, window in tried for place in self.fallback.tried_cuts(window)), None
-            )
-        for first, window in windows:
-            # NFC changes which characters are neighbours, so only the stretches that it leaves alone count.
-            for skipped, stretch in rewriting.normal_stretches(window) if self.engine.nfc else [(0, window)]:
-                if place := next(_proved_cuts(self.engine, stretch), None):
-                    return first + skipped + place
-        return None
+        return self._path.find_cut(text, start)
 
     @lazy
     def special_tokens(self) -> frozenset[str]:
@@ -164,52 +165,66 @@ class Encoder(Decoder):
     @lazy
     def unknown_id(self) -> int | None:
         """The id that stands for text which the vocabulary cannot spell."""
-        if not isinstance(self.spec.model, SavedModel) or (self.engine and not self.engine.lacks_bytes):
-            return None
-        model = self.spec.model.read()
-        return model["vocab"].get(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
-
-    def _encode(self, texts: Texts, allowed: Allowed) -> Tokens:
-        engine = self.engine
-        if engine is None:
-            return self.fallback.encode(as_strings(texts), allowed)
-        if not (engine.nfc or engine.lacks_bytes):
-            return engine.encode(texts, allowed)
-        return self._encode_around_odd_rows(engine, as_strings(texts), allowed)
-
-    def _encode_around_odd_rows(self, engine: Engine, texts: list[str], allowed: Allowed) -> Tokens:
-        """For a tokenizer that applies NFC or lacks some bytes.
-
-        Rows are normalized for the engine. The few that it cannot encode exactly go to the fallback.
-        """
-        changes, normal, declined = {}, texts.copy(), set()
-        if engine.nfc and not all(map(rewriting.is_nfc, texts)):
-            changes = {
-                row: rewriting.nfc_changes(t) for row, t in enumerate(texts) if not rewriting.is_nfc(t)
-            }
-            for row, of_row in changes.items():
-                normal[row] = rewriting.with_changes(texts[row], of_row)
-            declined = {row for row, of_row in changes.items() if any(map(self._may_disturb_token, of_row))}
-        while True:
-            for row in declined:
-                normal[row] = ""
-                changes.pop(row, None)
-            tokens = engine.encode(normal, allowed)
-            if not (engine.lacks_bytes and tokens.ids.max(initial=0) == MISSING_BYTE):
-                break
-            declined.update(tokens.rows_with(tokens.ids == MISSING_BYTE))
-        if changes:
-            tokens = rewriting.before_nfc(tokens, texts, changes)
-        rows = sorted(declined)
-        return (
-            tokens.with_rows(rows, self.fallback.encode([texts[r] for r in rows], allowed))
-            if rows
-            else tokens
-        )
+        return self._path.unknown_id
 
     @lazy
-    def _may_disturb_token(self) -> Callable[[rewriting.Change], bool]:
-        return rewriting.disturbance_test([token for token in self.spec.added_tokens if not token.normalized])
+    def n_ids(self) -> int:
+        """The top id plus one."""
+        return self._path.n_ids
+
+    @lazy
+    def is_byte_level(self) -> bool:
+        """Whether decoding is just joining the tokens' bytes."""
+        return is_byte_level(self.spec)
+
+    @lazy
+    def list_decoders(self) -> tuple[ListDecoder, ...]:
+        """Two functions from a list of ints to its text, of which the second skips special tokens; or none.
+
+        Each is one call into the library. It returns None for anything else, which needs `decode`.
+        """
+        return self._path.decoder.list_decoders()
+
+    def strict_list_decoder(self, as_bytes: bool) -> ListDecoder:
+        """As one of `list_decoders`, but an id that tiktoken would not know also gives None."""
+        return self._path.decoder.strict_list_decoder(as_bytes)
+
+    def text_of(self, ids: list[int], skip_special_tokens: bool = False, errors: str = "replace") -> str:
+        """The text of `ids`, without unknown ones. `errors` means what it does for `bytes.decode`."""
+        quick = self.list_decoders
+        text = quick[skip_special_tokens](ids) if quick and errors == "replace" else None
+        if text is None:
+            array = np.array(ids, np.uint32)
+            (text,) = self.decode(array, starts_of([len(ids)]), skip_special_tokens, errors)
+        return text
+
+    def decode(
+        self,
+        ids: np.ndarray,
+        row_starts: np.ndarray,
+        skip_special_tokens: bool = False,
+        errors: str = "replace",
+    ) -> list[str]:
+        """The text of each row, as for `text_of`."""
+        return self._path.decoder.decode(ids, row_starts, skip_special_tokens, errors)
+
+    def decode_bytes(self, ids: np.ndarray, row_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bytes of all rows, and where each starts in them. Raises ValueError for an unknown id."""
+        try:
+            return self._path.decoder.decode_bytes(ids, row_starts)
+        except KeyError as error:
+            raise self._no_such_token(error) from None
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
+        """The bytes that each id stands for. Raises ValueError for an unknown id."""
+        numbers = list(map(int, ids))
+        try:
+            return self._path.decoder.token_bytes(numbers)
+        except KeyError as error:
+            raise self._no_such_token(error) from None
+
+    def _no_such_token(self, error: KeyError) -> ValueError:
+        return ValueError(f"{self.spec.name or 'This tokenizer'} has no token with id {error.args[0]}.")
 
     @lazy
     def _pickled(self) -> bytes:
@@ -225,24 +240,12 @@ class Encoder(Decoder):
         pickler.dump(vars(self.spec) | {"model": model})
         return stream.getvalue()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[bytes, bool], "Encoder"], tuple[bytes, bool]]:
         return _unpickle, (self._pickled, self._use_engine)
 
 
 def _unpickle(pickled: bytes, use_engine: bool) -> Encoder:
-    fields = pickle.loads(pickled)
+    fields: dict[str, Any] = pickle.loads(pickled)
     if isinstance(fields["model"], tuple):
         fields["model"] = saved_model(*fields["model"])
     return Encoder(Spec(**fields), use_engine=use_engine)
-
-
-def _proved_cuts(engine: Engine, text: str) -> Iterator[int]:
-    """The places where `text`, which NFC does not change, can be cut whatever comes before or after it."""
-    for place in engine.cutter.places(text):
-        if (
-            _CUT_MARGIN <= place <= len(text) - _CUT_MARGIN
-            and "\ufffd" not in text[place - 1 : place + 1]  # it may stand for half of a surrogate pair
-            and not (engine.add_prefix_space and text[place] != " ")
-            and not (engine.nfc and any(map(unicodedata.combining, text[place - 1 : place + 2])))
-        ):
-            yield place

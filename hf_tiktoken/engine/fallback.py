@@ -2,15 +2,19 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Sequence
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
-from hf_tiktoken import convert
-from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken.engine.tokens import Tokens, from_encodings
-from hf_tiktoken.vocab.spec import RankModel, Spec
+import numpy as np
+
+from hf_tiktoken._support.tokens import starts_of
+from hf_tiktoken.convert.live import SharedParts, SpecBackends
+from hf_tiktoken.engine.decoding import ListDecoder, is_byte_level
+from hf_tiktoken.engine.rewriting import repaired_in_place
+from hf_tiktoken.engine.texts import Texts, as_strings
+from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, from_encodings
+from hf_tiktoken.vocab.spec import SavedModel, Spec
 from hf_tiktoken.vocab.spelling import decoded, piece_bytes
 
 if TYPE_CHECKING:
@@ -20,7 +24,8 @@ MAX_RUN = 3_000_000
 """Oniguruma panics after ten million steps back, and some patterns take up to three for a character."""
 _LONG_RUN = re.compile(rf"(?<!\s)\s{{{MAX_RUN}}}|(?<!\S)\S{{{MAX_RUN}}}")
 _END_OF_WORD = re.compile(r"[^\W_](?=\W)")
-_TRIAL_CONTEXT, _MAX_TRIALS = 64, 8
+_SEARCHED, _TRIAL_CONTEXT, _MAX_TRIALS = 2048, 64, 32
+"""Trying cuts out is slower than encoding, so the search soon gives up."""
 
 
 def parts_of(backend: "Tokenizer") -> "Tokenizer":
@@ -46,86 +51,93 @@ def check_runs(texts: Sequence[str]) -> None:
         )
 
 
-def _without_appended_tokens(spec: Spec) -> Spec:
-    """Leave out the last added tokens, which get the right ids by being added one after another.
-
-    `build_backend` would write them into a rank model's vocabulary, where a word of the text could match one.
-    """
-    if not isinstance(spec.model, RankModel):
-        return spec
-    kept, top_rank = list(spec.added_tokens), max(spec.model.ranks.values())
-    while kept and kept[-1].id == max(top_rank, kept[-2].id if len(kept) > 1 else 0) + 1:
-        kept.pop()
-    ranks = spec.model.ranks
-    return replace(spec, added_tokens=tuple(t for t in kept if ranks.get(t.content.encode()) != t.id))
-
-
 class Fallback:
-    """Runs a Spec on backends of its own, one for each set of allowed special tokens.
+    """Runs a Spec on `tokenizers`. It is an `EncodingPath`, and its own `Decoder`."""
 
-    They share the model of `parts`, which come from `parts_of`. Without those, the model is built from the
-    Spec when it is first needed.
-    """
+    def __init__(self, spec: Spec, parts: "SharedParts | Tokenizer | None") -> None:
+        shared = (
+            parts if parts is None or isinstance(parts, SharedParts) else SharedParts(parts, lambda: True)
+        )
+        self._spec, self._backends = spec, SpecBackends(spec, shared)
 
-    def __init__(self, spec: Spec, parts: "Tokenizer | None") -> None:
-        self._spec, self._given_parts = spec, parts
-        self._backends: dict[frozenset[str] | None, Tokenizer] = {}
+    @property
+    def decoder(self) -> "Fallback":
+        return self
 
-    @lazy
-    def _parts(self) -> "Tokenizer":
-        return self._given_parts or parts_of(convert.build_backend(_without_appended_tokens(self._spec)))
+    def new_backend(self, allowed: Allowed) -> "Tokenizer":
+        return self._backends._new(allowed)
 
-    def new_backend(self, allowed: frozenset[str] | None) -> "Tokenizer":
-        """Only the special tokens in `allowed` are matched; None allows them all."""
-        from tokenizers import AddedToken
+    def backend(self, allowed: Allowed = None) -> "Tokenizer":
+        """It is kept for later calls, so the caller must not change it."""
+        return self._backends.get(allowed)
 
-        backend = parts_of(self._parts)
-        backend.encode_special_tokens = allowed is not None
-        tokens = []
-        for token in self._spec.added_tokens:
-            flags = {name: getattr(token, name) for name in ("normalized", "lstrip", "rstrip", "single_word")}
-            # encode_special_tokens turns off every special token, so the allowed ones pass as ordinary.
-            tokens.append(
-                AddedToken(
-                    token.content, special=token.special and token.content not in (allowed or ()), **flags
-                )
-            )
-        backend.add_tokens(tokens)
-        return backend
-
-    def backend(self, allowed: frozenset[str] | None = None) -> "Tokenizer":
-        """As `new_backend`, but kept for later calls, so the caller must not change it."""
-        backend = self._backends.get(allowed)
-        if backend is None:
-            backend = self.new_backend(allowed)
-            self._backends = {allowed: backend, **dict(islice(self._backends.items(), 7))}
-        return backend
-
-    def encode(self, texts: Sequence[str], allowed: frozenset[str] | None) -> Tokens:
-        check_runs(texts)
+    def encode(self, texts: Texts, allowed: Allowed, offsets: bool = True) -> Tokens:
+        strings = as_strings(texts)
+        check_runs(strings)
         try:
-            return from_encodings(self.backend(allowed).encode_batch(texts, add_special_tokens=False))
+            return from_encodings(self.backend(allowed).encode_batch(strings, add_special_tokens=False))
         except TypeError:
-            "".join(texts).encode()  # `tokenizers` reports a surrogate as a wrong type
+            "".join(strings).encode()  # `tokenizers` reports a surrogate as a wrong type
             raise
 
-    def token_bytes(self, ids: Sequence[int]) -> list[bytes | None]:
-        """None for an id that is no token."""
-        steps = (*self._spec.pre_tokenizer, *self._spec.decoder)
-        is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
-        read = (lambda spelling: decoded([spelling])[0]) if is_byte_level else piece_bytes
-        added = {token.id: token.content.encode() for token in self._spec.added_tokens}
-        spellings = (self.backend().id_to_token(id_) if 0 <= id_ < 2**32 else None for id_ in ids)
-        pairs = zip(ids, spellings, strict=True)
-        return [None if spelling is None else added.get(id_) or read(spelling) for id_, spelling in pairs]
+    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall:
+        return lambda text: None
 
-    def tried_cuts(self, text: str) -> Iterator[int]:
-        """Ends of words at which a cut changes no token nearby. Without the engine, none is proved."""
+    def find_cut(self, text: str, start: int) -> int | None:
+        """No cut can be proved here, so ends of words are tried out, and one that changes no token counts."""
         encode = functools.partial(self.backend(frozenset()).encode_batch_fast, add_special_tokens=False)
-        for match in islice(
-            _END_OF_WORD.finditer(text, _TRIAL_CONTEXT, len(text) - _TRIAL_CONTEXT), _MAX_TRIALS
-        ):
-            before, after = text[: match.end()][-_TRIAL_CONTEXT:], text[match.end() :][:_TRIAL_CONTEXT]
+        window = repaired_in_place(text[start : start + _SEARCHED])
+        ends = _END_OF_WORD.finditer(window, _TRIAL_CONTEXT, len(window) - _TRIAL_CONTEXT)
+        for place in (match.end() for match in islice(ends, _MAX_TRIALS)):
+            before, after = window[place - _TRIAL_CONTEXT : place], window[place : place + _TRIAL_CONTEXT]
             together, first, second = encode([before + after, before, after])
             if together.ids == first.ids + second.ids:
-                yield match.end()
+                return start + place
+        return None
+
+    @property
+    def n_ids(self) -> int:
+        return max(self.backend().get_vocab().values()) + 1
+
+    @property
+    def unknown_id(self) -> int | None:
+        if not isinstance(self._spec.model, SavedModel):
+            return None
+        model = self._spec.model.read()
+        return model["vocab"].get(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+
+    def list_decoders(self) -> tuple[ListDecoder, ...]:
+        return ()
+
+    def strict_list_decoder(self, as_bytes: bool) -> ListDecoder:
+        return lambda ids: None
+
+    def decode(self, ids: np.ndarray, row_starts: np.ndarray, skip_special: bool, errors: str) -> list[str]:
+        rows = [ids[start:stop].tolist() for start, stop in pairwise(row_starts.tolist())]
+        if errors == "replace":
+            return self.backend().decode_batch(rows, skip_special)
+        if not is_byte_level(self._spec):
+            raise ValueError(f"errors={errors!r} needs a byte-level tokenizer. Leave it out.")
+        skipped = {token.id for token in self._spec.added_tokens if token.special and skip_special}
+        kept = (self._bytes_of([id_ for id_ in row if id_ not in skipped]) for row in rows)
+        return [b"".join(filter(None, tokens)).decode("utf-8", errors) for tokens in kept]
+
+    def decode_bytes(self, ids: np.ndarray, row_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tokens = self.token_bytes(ids.tolist())
+        return np.frombuffer(b"".join(tokens), np.uint8), starts_of(list(map(len, tokens)))[row_starts]
+
+    def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
+        tokens = self._bytes_of(ids)
+        if None in tokens:
+            raise KeyError(ids[tokens.index(None)])
+        return tokens  # type: ignore[return-value]
+
+    def _bytes_of(self, ids: Sequence[int]) -> list[bytes | None]:
+        """None for an id that is no token."""
+        steps = (*self._spec.pre_tokenizer, *self._spec.decoder)
+        spells_bytes = any(step["type"] == "ByteLevel" for step in steps)
+        read = (lambda spelling: decoded([spelling])[0]) if spells_bytes else piece_bytes
+        added = {token.id: token.content.encode() for token in self._spec.added_tokens}
+        spelling_of = self.backend().id_to_token
+        pairs = ((id_, spelling_of(id_) if 0 <= id_ < 2**32 else None) for id_ in ids)
+        return [None if spelling is None else added.get(id_) or read(spelling) for id_, spelling in pairs]

@@ -39,7 +39,6 @@ def _rebuild(kind: Any, arrays: Iterator[np.ndarray]) -> Any:
 
 
 def load(kind: type[Tables], key: str) -> Tables | None:
-    """Mapped read-only, so that every process on the machine shares one copy."""
     arrays = cache.read_arrays(f"{kind.__name__} {_code_digest()} {key}")
     return None if arrays is None else _rebuild(kind, iter(arrays))
 

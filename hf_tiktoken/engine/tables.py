@@ -1,21 +1,17 @@
 """What the engine derives from a BPE model. It never changes, and large ones are kept in the disk cache."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hf_tiktoken._support.tokens import starts_of
-from hf_tiktoken.engine.bpe import Bpe
+from hf_tiktoken.engine.bpe import Bpe, new_memo
 from hf_tiktoken.engine.kernels.structures import (
     ABSENT,
     JUNCTION_BITS,
-    MEMO_HEADER,
     MERGE_WINDOW,
     MISSING_BYTE,
     SLACK,
     Junctions,
-    Memo,
     Merges,
     MergeSpace,
     Model,
@@ -37,7 +33,7 @@ class ModelTables(NamedTuple):
 
 
 def build_tables(bpe: Bpe, from_ranks: bool) -> ModelTables:
-    content, starts = pack([token or b"" for token in bpe.tokens])
+    content, starts = bpe.content, bpe.starts
     spelled, lengths = bpe.spelled.astype(np.int32), np.diff(starts)
     merges, reached = _needed_merges(bpe, content, starts, spelled)
     others = spelled[~reached & bpe.whole_first]
@@ -45,15 +41,8 @@ def build_tables(bpe: Bpe, from_ranks: bool) -> ModelTables:
     kernels().remember_tokens(content, starts, others, unreachable)
     junctions = Junctions(np.zeros(2**JUNCTION_BITS // 8, np.uint8), np.zeros(2**16, np.uint16))
     kernels().record_junctions(content, starts, junctions)
-    assigned = np.array([token is not None for token in bpe.tokens])
     model = Model(merges, junctions, unreachable)
-    return ModelTables(content, starts, assigned, int(from_ranks), spelled[reached], model)
-
-
-def pack(tokens: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    """All the tokens' bytes in one array, and where each starts."""
-    content = np.frombuffer(b"".join([*tokens, bytes(SLACK)]), np.uint8)
-    return content, starts_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+    return ModelTables(content, starts, bpe.assigned, int(from_ranks), spelled[reached], model)
 
 
 def build_pairs(left: np.ndarray, right: np.ndarray, values: np.ndarray) -> PairTable:
@@ -98,12 +87,6 @@ def _build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
     byte_pair_ranks[byte_of[left[of_bytes]] + 256 * byte_of[right[of_bytes]]] = ranks[of_bytes]
     pairs = build_pairs(left, right, ranks)
     return Merges(byte_ids.astype(np.int32), byte_pair_ranks, pairs, merged_ids.astype(np.int32))
-
-
-def new_memo(n_entries: int, n_bytes: int, n_ids: int) -> Memo:
-    """Has room for entries that hold this much in all."""
-    slots = np.zeros(2 ** (2 * n_entries + 1).bit_length(), np.uint64)
-    return Memo(slots, np.zeros(MEMO_HEADER + 4 * n_entries + n_bytes // 4 + n_ids + 1, np.int32))
 
 
 def new_merge_space(n_bytes: int) -> MergeSpace:

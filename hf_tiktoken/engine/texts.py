@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from hf_tiktoken._support.texts import each_text
 from hf_tiktoken.engine.kernels.structures import ADDRESS, LENGTH, UTF8, WIDTH
 from hf_tiktoken.engine.library import ASCII_HEADER, kernels
 
-Texts = Any
-"""A list of strings that no other code holds, SeparatedWords, or a pyarrow ChunkedArray of valid strings."""
+if TYPE_CHECKING:
+    from pyarrow import ChunkedArray
+
+Texts: TypeAlias = "list[str] | SeparatedWords | ChunkedArray"
+"""Texts that no other code can change. An Arrow array among them is known to hold valid strings."""
 _CODECS = {UTF8: "utf-8", 1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 

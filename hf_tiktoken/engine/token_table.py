@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken.engine.kernels.structures import SLACK, TokenBytes
+from hf_tiktoken.engine.bpe import pack
+from hf_tiktoken.engine.kernels.structures import TokenBytes
 from hf_tiktoken.engine.library import kernels
-from hf_tiktoken.engine.tables import ModelTables, pack
+from hf_tiktoken.engine.tables import ModelTables
 from hf_tiktoken.engine.tokens import margins_of
 from hf_tiktoken.vocab.spec import AddedToken
 from hf_tiktoken.vocab.spelling import spell
@@ -87,16 +88,3 @@ class TokenTable:
     def _spell(self, ids: np.ndarray) -> list[str]:
         pairs = zip(ids.tolist(), self.bytes_of(ids), strict=True)
         return [self._names.get(id_) or spell(token) for id_, token in pairs]
-
-    def join(
-        self, ids: np.ndarray, row_starts: np.ndarray, skip_special: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The bytes of all rows, and where each row starts in them. Unknown ids are dropped."""
-        tokens = self.bytes_without_special_tokens if skip_special else self.all_bytes
-        ids, row_starts = np.ascontiguousarray(ids, np.uint32), np.ascontiguousarray(row_starts, np.int64)
-        text_starts, size = np.empty_like(row_starts), 6 * len(ids)
-        while True:  # the size is a guess at first; the kernel returns the true one
-            text = np.empty(size + SLACK, np.uint8)
-            room, size = size, kernels().fill_bytes(ids, row_starts, tokens, text, text_starts)
-            if size <= room:
-                return text[:size], text_starts

@@ -9,6 +9,10 @@ import numpy as np
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
 
+Allowed = frozenset[str] | None
+"""The special tokens that a text may spell; None for all. The others are read as plain text."""
+ShortCall = Callable[[str], Any]
+"""Gives the ids of a short string as a list, or their number, and None for whatever it cannot encode."""
 WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )

@@ -1,12 +1,14 @@
 """A model's tables together with the workspaces that cache its merges. Encoders of one model share them."""
 
+import itertools
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from hf_tiktoken.engine import storage
-from hf_tiktoken.engine.bpe import read_bpe
+from hf_tiktoken.engine.bpe import new_memo, read_bpe
 from hf_tiktoken.engine.chunks import CHUNK_CHARACTERS
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN_WIDTH,
@@ -25,43 +27,53 @@ from hf_tiktoken.engine.kernels.structures import (
     Workspace,
 )
 from hf_tiktoken.engine.library import kernels
-from hf_tiktoken.engine.tables import ModelTables, build_tables, new_memo, new_merge_space
+from hf_tiktoken.engine.tables import ModelTables, build_tables, new_merge_space
 from hf_tiktoken.vocab.spec import RankModel, SavedModel
 
 BUFFER_BYTES = 5 * CHUNK_CHARACTERS
 MIN_TOKENS_TO_STORE = 20_000
+Result = TypeVar("Result")
+_TICKETS = itertools.count(1)
 
 
 class LoadedModel:
     def __init__(self, tables: ModelTables) -> None:
         self.tables = tables
-        self.workspaces = [self._new_workspace(in_use=False)]
+        self.workspaces = [self._new_workspace()]
         """As many as threads have ever encoded at once. Short calls use the first."""
 
-    def claim_workspace(self) -> Workspace:
-        """The caller must clear `in_use[0]` when it has finished."""
-        claim = kernels().claim
-        for workspace in self.workspaces:
-            if claim(workspace.in_use):
-                return workspace
-        workspace = self._new_workspace(in_use=True)
-        self.workspaces.append(workspace)
-        return workspace
+    def in_a_workspace(self, work: Callable[[Workspace], Result]) -> Result:
+        """Runs `work` in a workspace that nothing else uses meanwhile."""
+        ticket, claim = next(_TICKETS), kernels().claim
+        index = 0
+        while True:
+            if index == len(self.workspaces):
+                self.workspaces.append(self._new_workspace())
+            workspace = self.workspaces[index]
+            # Ctrl-C can strike just after the claim, so the ticket, and not the claim's result, says whether
+            # there is anything to give back. Python does not look for signals in the two lines that do so.
+            try:
+                if claim(workspace.holder, ticket):
+                    return work(workspace)
+            finally:
+                if workspace.holder[0] == ticket:
+                    workspace.holder[0] = 0
+            index += 1
 
-    def _new_workspace(self, in_use: bool) -> Workspace:
+    def _new_workspace(self) -> Workspace:
         content, starts, _, _, reachable, _ = self.tables
         n_words = CACHE_ENTRY_WORDS * 2 ** min(max(2 * len(reachable), 2**16).bit_length(), 20)
         short = storage.zeros_on_huge_pages(n_words)
         kernels().seed_cache(content, starts, reachable, short)
         long = new_memo(n_words // 16 - 1, 2 * n_words, n_words // 2)
         caches = Caches(short, long, _new_block())
-        return Workspace(np.array([in_use]), caches, new_buffers(BUFFER_BYTES))
+        return Workspace(np.zeros(1, np.int64), caches, new_buffers(BUFFER_BYTES))
 
 
 def _new_block() -> Block:
-    def array(size: int, dtype: Any = np.int32) -> np.ndarray:
+    def array(size: int, dtype: type = np.int32) -> np.ndarray:
         """It starts a line of the processor's cache, so that no vector straddles two."""
-        spare = np.zeros(size + 2 * SLACK, dtype)
+        spare: np.ndarray = np.zeros(size + 2 * SLACK, dtype)
         return spare[-spare.ctypes.data % storage.CACHE_LINE // spare.itemsize :]
 
     n = BLOCK_MISSES + PREFETCHED

@@ -16,6 +16,9 @@ SURROGATES = range(0xD800, 0xE000)
 
 # A set of characters is a sorted array of the code points at which membership flips, starting outside.
 Edges = np.ndarray
+_BULK_CATEGORIES = r"\p{gc=Lo}", r"[^\p{gc=Lo}\p{gc=Cn}\p{gc=Co}]"
+_OF_CATEGORIES = re.compile(r"(?:\\p\{[LMNPSZ][a-z]?\}|\\[rntsS]|[ -\[\]-~])+")
+"""A class that names only general categories, white space and ASCII."""
 
 
 @functools.cache
@@ -34,30 +37,47 @@ def contains(edges: Edges, points: np.ndarray) -> np.ndarray:
 
 
 def _points_to_probe(source: str) -> np.ndarray:
-    """Asking about every code point takes a tenth of a second, so one speaks for those that follow it where
-    `source` cannot tell them apart.
+    """The code points to ask about, in order. Each speaks for those up to the next.
+
+    Asking about every one takes a tenth of a second, so those that `source` cannot tell apart are left out.
     """
-    points = np.r_[: SURROGATES.start, SURROGATES.stop : N_CODE_POINTS].astype(np.int32)
     if not source.isascii() or re.search(r"\\[xuU0-9]", source):  # it may name any character
-        return points
+        return np.r_[: SURROGATES.start, SURROGATES.stop : N_CODE_POINTS]
     if not re.search(r"\\[^rnts\WS]|\[:", source):  # no white space or case partner of ASCII lies higher
-        return points[:0x3100]
+        return np.arange(0x3100)
     # Planes 4 to 13 are unassigned, and 15 and 16 are private, each but for its last two code points.
-    is_used = (points < 0x40000) | (points >> 12 == 0xE0)
-    return points[is_used | (points & 0xFFF == 0) | (points & 0xFFFF == 0xFFFE)]
+    sparse = np.r_[0x40000:N_CODE_POINTS:0x1000, 0x4FFFE:N_CODE_POINTS:0x10000, 0xE0001:0xE1000]
+    return np.r_[: SURROGATES.start, SURROGATES.stop : 0x40000, np.sort(sparse)]
 
 
-def _cached_edges(library: str, source: str, keep_members: Callable[[str], str]) -> Edges:
+@functools.cache
+def _points_of_distinct_categories() -> np.ndarray:
+    """Nearly all code points are caseless letters, unassigned or private. One speaks for each run of them."""
+    letters, others = (as_tiktoken_reads(Atom(source)) for source in _BULK_CATEGORIES)
+    each_other = [np.arange(start, stop) for start, stop in others.reshape(-1, 2).tolist()]
+    points = np.unique(np.concatenate([letters, others, *each_other, [SURROGATES.stop]]))
+    return points[(points < N_CODE_POINTS) & (points >> 11 != SURROGATES.start >> 11)]
+
+
+def _cached_edges(
+    library: str,
+    source: str,
+    keep_members: Callable[[str], str],
+    find_points: Callable[[str], np.ndarray] = _points_to_probe,
+) -> Edges:
     """`keep_members` gives a text's characters that are in the set."""
     key = repr(("characters", library, library_builds(), source))
     content = cache.read(key)
     if content is None:
-        points = _points_to_probe(source)
+        points = find_points(source)
         inside = np.zeros(N_CODE_POINTS, bool)
         inside[code_points(keep_members(points.astype("<u4").tobytes().decode("utf-32-le")))] = True
-        inside = inside[points].repeat(np.diff(points, append=N_CODE_POINTS))
-        inside[SURROGATES.start : SURROGATES.stop] = False
-        content = np.flatnonzero(np.diff(inside, prepend=False, append=False)).astype("<i4").tobytes()
+        # No text holds surrogates, so no set does.
+        place = points.searchsorted(SURROGATES.start)
+        inside[SURROGATES.stop] |= place == len(points) and inside[points[-1]]
+        points = np.insert(points, place, [SURROGATES.start, SURROGATES.stop])
+        flips = np.flatnonzero(np.diff(inside[points], prepend=False, append=False))
+        content = np.append(points, N_CODE_POINTS)[flips].astype("<i4").tobytes()
         cache.write(key, content)
     return np.frombuffer(content, "<i4")
 
@@ -90,6 +110,8 @@ def as_tiktoken_reads(atom: Atom) -> Edges:
         # tiktoken drops what its pattern does not match.
         return encoding.encode_to_numpy(text).astype(np.uint8).tobytes().decode()
 
+    if "i" not in atom.flags and _OF_CATEGORIES.fullmatch(atom.source) and "\\p" in atom.source:
+        return _cached_edges("tiktoken", source, members, lambda _: _points_of_distinct_categories())
     return _cached_edges("tiktoken", source, members)
 
 

@@ -1,6 +1,10 @@
 """What an `Encoder` takes in, and how it travels between processes."""
 
+import functools
+import itertools
+import json
 import pickle
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,14 +12,17 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken
 
 from hf_tiktoken import load
-from hf_tiktoken.engine import open_encoder
+from hf_tiktoken.engine import Encoder, open_encoder, reference
+from hf_tiktoken.engine.bpe import saved_model
+from hf_tiktoken.engine.library import kernels
+from hf_tiktoken.vocab import families, resolve
 from tests import generated
 from tests.batch.test_parity import EDITS
 from tests.engine.test_steps import small_chunks
 from tests.parity import compiled_path, stock_of
 
 pa = pytest.importorskip("pyarrow")
-ENCODING = generated.encoding()
+ENCODING, ENCODINGS = generated.encoding(), functools.cache(generated.encoding)
 TEXTS = ["The cafe\u0301 <new> 猫犬 [M] <|start|>2024 the café <|endoftext|>a", "", " a"]
 
 
@@ -81,3 +88,51 @@ def test_the_pickled_encoder_of_an_edited_tokenizer(edit, engine):
     assert encoder.text_of(expected[0]) == stock.decode(expected[0])
     assert encoder.markers(eos=False).before + encoder.markers(eos=False).after == stock.encode("")
     assert pickle.dumps(encoder) == pickled
+
+
+@pytest.mark.parametrize("pattern", [families.R50K_PATTERN, families.CL100K_PATTERN, families.O200K_PATTERN])
+@given(st.integers(0, 3), st.lists(st.sampled_from([*generated.FRAGMENTS, "<|start|>"])).map("".join))
+def test_the_engine_equals_the_reference_encoder_and_that_equals_tiktoken(pattern, seed, text):
+    encoding = ENCODINGS(seed, pattern)
+    expected = reference.encode(text, encoding._mergeable_ranks, pattern, encoding._special_tokens)
+    assert [token.id for token in expected] == encoding.encode(text, allowed_special="all")
+    with compiled_path():
+        tokens = open_encoder(encoding).encode([text])
+    columns = tokens.ids.tolist(), map(tuple, tokens.offsets.tolist()), tokens.word_ids.tolist()
+    assert list(zip(*columns, strict=True)) == expected
+
+
+def test_ctrl_c_just_after_claiming_a_workspace_leaves_it_free(monkeypatch):
+    encoder, claim = Encoder(resolve(generated.encoding(7))), kernels().claim
+
+    def interrupted(*arguments):
+        claim(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(kernels(), "claim", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        encoder.encode(["the"])
+    assert encoder.short_call(None)("the") == generated.encoding(7).encode("the")
+
+
+def test_a_model_is_read_however_its_json_is_written(tmp_path):
+    load(ENCODING).save_pretrained(tmp_path, portable=True)
+    spec = resolve(tmp_path)
+    model = spec.model.read()
+    model["vocab"]['\\ "🦜\n'] = len(model["vocab"])
+    lines = ["#version: 0.2", *map(" ".join, model["merges"])]
+    styles = {}, {"indent": 2, "ensure_ascii": False}, {"sort_keys": True, "separators": ",:"}
+    for merges, style in itertools.product([model["merges"], lines], styles):
+        text = json.dumps(model | {"merges": merges}, **style).encode()
+        with compiled_path():
+            encoder = Encoder(replace(spec, model=saved_model(text)))
+            assert rows_of(encoder.encode(TEXTS)) == ENCODING.encode_batch(TEXTS, allowed_special="all")
+            assert encoder.token_bytes([len(model["vocab"]) - 1]) == ['\\ "🦜\n'.encode()]
+    for faulty in (
+        text[:-1],
+        text[: len(text) // 2],
+        text.replace(b",", b"", 1),
+        text.replace(b"\\u", b"\\x"),
+    ):
+        with pytest.raises(ValueError):
+            Encoder(replace(spec, model=saved_model(faulty)))

@@ -113,10 +113,8 @@ def test_a_cache_that_is_raced_for_damaged_or_unwritable(finish, tmp_path):
     assert [finish(racer)[0]["reason"] for racer in racers] == [None] * 3
 
     whole = {path: path.stat().st_ino for path in folder.iterdir()}
-    report, _ = finish(start(HF_TIKTOKEN_CACHE_DIR=folder))
+    finish(start(HF_TIKTOKEN_CACHE_DIR=folder))
     assert whole == {path: path.stat().st_ino for path in folder.iterdir()}, "a whole cache is only read"
-    modes = {mode for path, mode in report["mapped"].items() if Path(path) in whole}
-    assert modes == {"r--s"} or sys.platform != "linux", "workers share it, and none can write or run it"
 
     contents = [path.read_bytes() for path in whole]
     for shift in (0, 2):
@@ -125,6 +123,18 @@ def test_a_cache_that_is_raced_for_damaged_or_unwritable(finish, tmp_path):
             flipped = content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
             path.write_bytes([flipped, content[:middle], contents[index - 1], b""][(index + shift) % 4])
         assert finish(start(HF_TIKTOKEN_CACHE_DIR=folder))[0]["reason"] is None
+
+
+def test_writing_over_the_cache_does_not_reach_a_running_process(finish, tmp_path):
+    finish(start(HF_TIKTOKEN_CACHE_DIR=tmp_path))
+    ending = f"""
+import pathlib
+open_encoder("gpt2")
+for index, path in enumerate(pathlib.Path({str(tmp_path)!r}).iterdir()):
+    path.write_bytes(b"\\xff" * (index % 2) * path.stat().st_size)
+report()
+"""
+    assert finish(start(ending, HF_TIKTOKEN_CACHE_DIR=tmp_path))[0]["reason"] is None
 
 
 def test_the_cache_holds_read_only_numbers_and_never_objects(tmp_path, monkeypatch):

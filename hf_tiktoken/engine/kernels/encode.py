@@ -14,11 +14,11 @@ from hf_tiktoken.engine.kernels.split import split
 from hf_tiktoken.engine.kernels.structures import (
     ADDRESS,
     HAS_SURROGATE,
+    I64,
     LENGTH,
     MISSING_BYTE,
     SHORT_TEXT,
     WIDTH,
-    Bools,
     I64Table,
     Object,
     Rules,
@@ -51,10 +51,10 @@ def _encode_buffer(size: int, continues: int, rules: Rules, workspace: Workspace
 
 
 @kernel_with_gil
-def claim(in_use: Bools) -> int:
+def claim(holder: I64, ticket: int) -> int:
     """Take a workspace if it is free. Holding the GIL makes the test and the change one step."""
-    was_free, in_use[0] = not in_use[0], True
-    return was_free
+    holder[0] = holder[0] or ticket
+    return holder[0] == ticket
 
 
 @kernel
@@ -81,7 +81,7 @@ def encode_short(
 ) -> Object:
     """A short string's ids as a list, or their number. None for whatever needs the general path."""
     address, length, width = locate_string(text, ascii_header)
-    if not address or length > SHORT_TEXT or workspace.in_use[0]:
+    if not address or length > SHORT_TEXT or workspace.holder[0]:
         return cpython.none()
     size = append_text(address, length, width, workspace.buffers.text, i64(0))
     if size == HAS_SURROGATE:
@@ -97,9 +97,9 @@ def encode_short(
 @inlined
 def _as_list(count: int, shared: SharedObjects, workspace: Workspace) -> int:
     # Making a list can run the garbage collector, and with it other code that encodes.
-    workspace.in_use[0] = True
+    workspace.holder[0] = -1
     result = cpython.new_list((count,))
-    workspace.in_use[0] = False
+    workspace.holder[0] = 0
     if result:
         items, ids = cpython.items_of(result), workspace.buffers.output.ids
         for index in range(count):

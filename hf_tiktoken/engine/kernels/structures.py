@@ -257,9 +257,9 @@ class Buffers(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Everything that encoding writes to. One thread at a time holds it, by setting `in_use[0]`."""
+    """Everything that encoding writes to. One call at a time holds it, with its ticket in `holder[0]`."""
 
-    in_use: Bools
+    holder: I64
     caches: Caches
     buffers: Buffers
 
@@ -280,3 +280,9 @@ class TokenBytes(NamedTuple):
     content: U8
     spans: U32Table
     """For each id, where its bytes start in `content` and how many there are."""
+
+
+# Each string of a JSON text is a row of four numbers: where it starts in the text, where it ends among the
+# strings that were read, how many brackets are open around it, and the whole number that it is the key of.
+PLACE, STOP, DEPTH, NUMBER = range(4)
+NO_NUMBER, NO_KEY = -1, -2

@@ -66,6 +66,21 @@ def locate_strings(texts: Object, ascii_header: int, table: I64Table) -> int:
     return total
 
 
+@inlined
+def write_character(point: int, text: np.ndarray, size: int) -> int:
+    """Append a code point as UTF-8. Returns the new size."""
+    last, middle = 0x80 | point & 0x3F, 0x80 | point >> 6 & 0x3F
+    if point >= 0x10000:
+        word = 0xF0 | point >> 18 | (0x80 | point >> 12 & 0x3F) << 8 | middle << 16 | last << 24
+        store64(text, size, u64(word))
+        return size + 4
+    # Masks in place of branches, which text that mixes widths would keep mispredicting.
+    wide, wider = -i64(point >= 0x80), -i64(point >= 0x800)
+    two, three = 0xC0 | point >> 6 | last << 8, 0xE0 | point >> 12 | middle << 8 | last << 16
+    store64(text, size, u64(point & ~wide | two & wide & ~wider | three & wider))
+    return size + 1 - wide - wider
+
+
 @step
 def _append_characters(points: np.ndarray, text: np.ndarray, size: int) -> int:
     surrogates = 0
@@ -81,17 +96,7 @@ def _append_characters(points: np.ndarray, text: np.ndarray, size: int) -> int:
                 continue
         for index in range(u64(first), u64(stop)):
             point = i64(points[index])
-            last, middle = 0x80 | point & 0x3F, 0x80 | point >> 6 & 0x3F
-            if point >= 0x10000:
-                word = 0xF0 | point >> 18 | (0x80 | point >> 12 & 0x3F) << 8 | middle << 16 | last << 24
-                store64(text, size, u64(word))
-                size += 4
-                continue
-            # Masks in place of branches, which text that mixes widths would keep mispredicting.
-            wide, wider = -i64(point >= 0x80), -i64(point >= 0x800)
-            two, three = 0xC0 | point >> 6 | last << 8, 0xE0 | point >> 12 | middle << 8 | last << 16
-            store64(text, size, u64(point & ~wide | two & wide & ~wider | three & wider))
-            size += 1 - wide - wider
+            size = write_character(point, text, size)
             surrogates |= point >> 11 == 0xD800 >> 11
     return HAS_SURROGATE if surrogates else size
 
