@@ -121,9 +121,7 @@ def test_every_route_agrees(kind, request, tmp_path, capsys):
         assert (encoder.ids_of(TEXT), encoder.spec.roles) == (ids, roles)
         assert encoder.markers(eos=True) == (before, [eos])
         assert count_tokens(given, TEXT) == compare([given], TEXT).rows[0].tokens == len(ids)
-        assert [chunk.n_tokens for chunk in split_text(given, TEXT, 100, add_special_tokens=False)] == [
-            len(ids)
-        ]
+        assert [chunk.n_tokens for chunk in split_text(given, TEXT, 100)] == [len(before + ids + after)]
         assert [token.id for segment in show(given, TEXT).segments for token in segment.tokens] == ids
         assert list(BatchEncoder(given)({"text": [TEXT]})["input_ids"][0]) == [*before, *ids, *after]
 
