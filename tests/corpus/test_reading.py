@@ -249,6 +249,14 @@ def test_a_folder_of_wide_text_is_not_binary():
     assert list(read_documents(file, text_encoding="utf-16le")) == [["猫 a"]]
 
 
+def test_a_corpus_does_not_lose_its_text_as_binary():
+    write({"d/a.txt": b"fine", "d/b.txt": b"damaged\0\0", "tables/part-0": b"PAR1\0"})
+    with pytest.raises(ValueError, match=r"b\.txt, line 1: not utf-8 text"):
+        read("d")
+    with pytest.raises(ValueError, match=r"Found no text.*--format"):
+        read("tables")
+
+
 def test_a_broken_link_is_missing_data_except_in_a_repository():
     write({"d/a.md": b"a"})
     Path("d/b.md").symlink_to("gone")

@@ -158,7 +158,7 @@ class CountCommand(NamedTuple):
                     if is_named_so or (number == 0 and _TWO_JSON_LINES.match(part)):
                         json_lines.append(path)
                     yield part
-            except (ValueError, OSError) as error:
+            except (ValueError, OSError, ImportError) as error:
                 is_table = isinstance(error, ValueError) and format_of(path) in (Format.PARQUET, Format.ARROW)
                 advice = f"{path} is a table. Name the column to count, such as --column text."
                 errors[path] = ValueError(advice) if is_table else error

@@ -65,10 +65,10 @@ def read_text(path: Path, text_encoding: str = "utf-8") -> str:
 
 def stream_text(path: Path, text_encoding: str = "utf-8", advance: Advance = no_progress) -> Iterator[str]:
     """What `read_text` gives, in parts of a few megabytes that may end anywhere in a line."""
-    return map(Block.text, read_blocks(path, text_encoding, advance, _after_last_character))
+    return map(TextBlock.text, read_blocks(path, text_encoding, advance, _after_last_character))
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """A stretch of a file, as UTF-8 that ends at a whole character. Only `text` checks that it is text."""
 
     content: bytes
@@ -90,12 +90,12 @@ class Block(NamedTuple):
     def line_at(self, position: int) -> int:
         return self.first_line + count_line_ends(self.content[:position])
 
-    def split(self, position: int) -> tuple["Block", "Block"]:
+    def split(self, position: int) -> tuple["TextBlock", "TextBlock"]:
         before, after = self.content[:position], self.content[position:]
         n_before = count_line_ends(before)
         return (
-            Block(before, self.name, self.first_line, n_before, self.saved_as),
-            Block(after, self.name, self.first_line + n_before, count_line_ends(after), self.saved_as),
+            TextBlock(before, self.name, self.first_line, n_before, self.saved_as),
+            TextBlock(after, self.name, self.first_line + n_before, count_line_ends(after), self.saved_as),
         )
 
     def lines(self) -> list[str]:
@@ -112,7 +112,7 @@ class Block(NamedTuple):
         except NotTextError:
             for number, line in enumerate(self.content.splitlines(), self.first_line):
                 try:
-                    yield number, Block(line, self.name, number, 0, self.saved_as).text()
+                    yield number, TextBlock(line, self.name, number, 0, self.saved_as).text()
                 except NotTextError as error:
                     bad.add(error)
 
@@ -122,6 +122,9 @@ class Block(NamedTuple):
             with suppress(ImportError):
                 return bool(importlib.import_module("pyarrow"))
         return False
+
+
+Block = TextBlock
 
 
 def count_line_ends(content: bytes) -> int:
@@ -142,7 +145,7 @@ def _after_last_character(chunk: bytes) -> int:
 
 def read_blocks(
     path: Path, text_encoding: str, advance: Advance, find_end: Callable[[bytes], int] = after_last_line
-) -> Iterator[Block]:
+) -> Iterator[TextBlock]:
     """The file without its BOM, in blocks of a few megabytes. None of them is empty.
 
     `find_end` gives the last place in a chunk of the file where a block may end, or 0 if there is none.
@@ -155,7 +158,7 @@ def read_blocks(
     for number, content in enumerate(_recut(chunks, find_end)):
         if number == 0 and not (content := content.removeprefix(codecs.BOM_UTF8)):
             continue
-        yield Block(content, name, line, n_line_ends := count_line_ends(content), text_encoding)
+        yield TextBlock(content, name, line, n_line_ends := count_line_ends(content), text_encoding)
         line += n_line_ends
 
 

@@ -5,13 +5,13 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken.corpus.columns import Texts, lengths_in_bytes
-from hf_tiktoken.corpus.reading.blocks import LINE_FEED, Block, NotTextError
+from hf_tiktoken.corpus.reading.blocks import LINE_FEED, NotTextError, TextBlock
 from hf_tiktoken.corpus.reading.files import CorpusFile, Format, unpacked_suffix
 from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 
@@ -33,7 +33,7 @@ class _Layout(NamedTuple):
     names: tuple[str, ...] = ()
 
     def parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        quoting = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
+        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=self.is_spaced, strict=True
         )
@@ -45,7 +45,7 @@ class _Layout(NamedTuple):
 
 
 def delimited_documents(
-    file: CorpusFile, blocks: Iterator[Block], column: str, bad: BadRecords
+    file: CorpusFile, blocks: Iterator[TextBlock], column: str, bad: BadRecords
 ) -> Iterator[Texts]:
     """pyarrow reads until it meets a block that it might misread. Python reads from there to the end."""
     if (first := _first_filled(blocks)) is None:
@@ -68,7 +68,7 @@ def delimited_documents(
     yield from in_batches(row[found[0]] for _, row in _rows(unread, blocks, layout, bad))
 
 
-def delimited_records(file: CorpusFile, blocks: Iterator[Block], bad: BadRecords) -> Iterator[FileRecord]:
+def delimited_records(file: CorpusFile, blocks: Iterator[TextBlock], bad: BadRecords) -> Iterator[FileRecord]:
     """Each row as a dict of strings."""
     if (first := _first_filled(blocks)) is None:
         return
@@ -79,7 +79,7 @@ def delimited_records(file: CorpusFile, blocks: Iterator[Block], bad: BadRecords
         yield FileRecord(dict(zip(layout.names, row, strict=True)), first.name, line)
 
 
-def _first_filled(blocks: Iterator[Block]) -> Block | None:
+def _first_filled(blocks: Iterator[TextBlock]) -> TextBlock | None:
     """The first block, from its first line that is not blank."""
     for block in blocks:
         if content := block.content.lstrip():
@@ -88,7 +88,7 @@ def _first_filled(blocks: Iterator[Block]) -> Block | None:
     return None
 
 
-def _read_header(file: CorpusFile, block: Block, column: str | None) -> tuple[_Layout, Block]:
+def _read_header(file: CorpusFile, block: TextBlock, column: str | None) -> tuple[_Layout, TextBlock]:
     """The layout, and the block after the header.
 
     The delimiter is the one under which the header names `column`, or else has the most names.
@@ -114,7 +114,7 @@ def _read_header(file: CorpusFile, block: Block, column: str | None) -> tuple[_L
     return layout, rest
 
 
-def _lines_of(blocks: Iterable[Block], taken: list[str]) -> Iterator[str]:
+def _lines_of(blocks: Iterable[TextBlock], taken: list[str]) -> Iterator[str]:
     """The lines with their ends, each also added to `taken`. The caller checks that they are text."""
     for block in blocks:
         for line in io.TextIOWrapper(io.BytesIO(block.content), "utf-8", "surrogateescape", newline=""):
@@ -127,12 +127,12 @@ def _as_saved(lines: list[str]) -> bytes:
 
 
 def _rows(
-    first: Block, rest: Iterable[Block], layout: _Layout, bad: BadRecords
+    first: TextBlock, rest: Iterable[TextBlock], layout: _Layout, bad: BadRecords
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row that is neither blank nor bad, with its first line."""
     is_all_text = True
 
-    def checked(block: Block) -> Block:
+    def checked(block: TextBlock) -> TextBlock:
         nonlocal is_all_text
         try:
             block.text()
@@ -150,7 +150,7 @@ def _rows(
             if (row := next(rows, None)) is None:
                 return
             if not is_all_text:
-                Block(_as_saved(lines), first.name, line, 0, first.saved_as).text()
+                TextBlock(_as_saved(lines), first.name, line, 0, first.saved_as).text()
         except NotTextError as error:
             bad.add(error)
             continue

@@ -10,8 +10,8 @@ from hf_tiktoken.corpus.columns import Texts, string_array
 from hf_tiktoken.corpus.reading.blocks import (
     LINE_FEED,
     Advance,
-    Block,
     NotTextError,
+    TextBlock,
     codec_name,
     name_of,
     no_progress,
@@ -90,14 +90,14 @@ def _is_table(file: CorpusFile, text_encoding: str) -> bool:
     return is_table
 
 
-def _whole(blocks: Iterable[Block], bad: BadRecords) -> Iterator[Texts]:
+def _whole(blocks: Iterable[TextBlock], bad: BadRecords) -> Iterator[Texts]:
     try:
         yield ["".join(block.text() for block in blocks)]
     except NotTextError as error:
         bad.add(error)
 
 
-def _lines(block: Block, bad: BadRecords) -> Texts:
+def _lines(block: TextBlock, bad: BadRecords) -> Texts:
     with suppress(ValueError):
         return _lines_in_arrow(block.content) if block.suits_arrow() else block.lines()
     return [line for _, line in block.numbered_lines(bad)]
@@ -114,7 +114,7 @@ def _lines_in_arrow(content: bytes) -> Texts:
     return lines
 
 
-def _refusing_json(blocks: Iterator[Block]) -> Iterator[Block]:
+def _refusing_json(blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
     """JSON Lines under another name would otherwise be encoded with its braces and escapes."""
     for block in blocks:
         if content := block.content.lstrip():

@@ -103,10 +103,16 @@ def find_files(
     passed_over = []
     for path, folder in list_files(paths, exclude=exclude, use_gitignore=use_gitignore).items():
         file = CorpusFile(path, format or _default_format(path, is_named=folder is None), format is None)
-        if folder and not file.has_columns and _is_binary(path, codec):
+        # In a corpus, a .txt file that holds no text is damaged data, which must be reported.
+        must_be_text = file.has_columns or (not use_gitignore and unpacked_suffix(path) == ".txt")
+        if folder and not must_be_text and _is_binary(path, codec):
             passed_over.append(path)
         else:
             groups.setdefault(folder or path, []).append(file)
+    if passed_over and not (groups or use_gitignore):
+        raise ValueError(
+            f"Found no text, only {some_files(passed_over)}. Give --format for tables, or --text-encoding."
+        )
     if passed_over:
         note(f"Passed over {some_files(passed_over)} as binary.")
     if binary is not None:
@@ -164,7 +170,7 @@ def _is_binary(path: Path, codec: str) -> bool:
     """Whether a file is no text in any encoding. Text in an unexpected one must be reported, not dropped."""
     try:
         start = next(read_chunks(path, _BYTES_TO_INSPECT), b"")
-    except (OSError, ValueError):
+    except (OSError, ValueError, ImportError):
         return False  # reading it will say what is wrong
     if start.startswith(b"%PDF-"):
         return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken.corpus.columns import Texts
-from hf_tiktoken.corpus.reading.blocks import Advance, Block, after_last_line, no_progress, read_blocks
+from hf_tiktoken.corpus.reading.blocks import Advance, TextBlock, after_last_line, no_progress, read_blocks
 from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]|\Z")  # files that were joined with `cat` have a BOM each
@@ -35,7 +35,7 @@ def json_records(
 
 def json_records_in(text: str, name: str, *, unpack_array: bool = True) -> Iterator[FileRecord]:
     """`json_records` for the text of a file that has been read already, and is called `name` in messages."""
-    return _records(iter([Block(text.encode(), name, 1, text.count("\n"))]), unpack_array, BadRecords())
+    return _records(iter([TextBlock(text.encode(), name, 1, text.count("\n"))]), unpack_array, BadRecords())
 
 
 def json_documents(
@@ -49,7 +49,7 @@ def json_documents(
         yield list(_texts(_line_records(block, bad), column, bad)) if texts is None else texts
 
 
-def _json_blocks(path: Path, text_encoding: str, advance: Advance, unpack_array: bool) -> Iterator[Block]:
+def _json_blocks(path: Path, text_encoding: str, advance: Advance, unpack_array: bool) -> Iterator[TextBlock]:
     opening = b""
 
     def find_end(chunk: bytes) -> int:
@@ -61,14 +61,16 @@ def _json_blocks(path: Path, text_encoding: str, advance: Advance, unpack_array:
     return read_blocks(path, text_encoding, advance, find_end)
 
 
-def _records(blocks: Iterator[Block], unpack_array: bool, bad: BadRecords) -> Iterator[FileRecord]:
+def _records(blocks: Iterator[TextBlock], unpack_array: bool, bad: BadRecords) -> Iterator[FileRecord]:
     records, line_blocks = _by_layout(blocks, unpack_array)
     yield from records
     for block in line_blocks:
         yield from _line_records(block, bad)
 
 
-def _by_layout(blocks: Iterator[Block], unpack_array: bool) -> tuple[Iterable[FileRecord], Iterable[Block]]:
+def _by_layout(
+    blocks: Iterator[TextBlock], unpack_array: bool
+) -> tuple[Iterable[FileRecord], Iterable[TextBlock]]:
     """The blocks if they are JSON Lines, and otherwise their records. The other of the pair is empty."""
     first = next((block for block in blocks if block.content.strip()), None)
     if first is None:
@@ -91,7 +93,7 @@ def _is_unfinished(text: str) -> bool:
     return False
 
 
-def _line_records(block: Block, bad: BadRecords) -> Iterator[FileRecord]:
+def _line_records(block: TextBlock, bad: BadRecords) -> Iterator[FileRecord]:
     decode, name = json.JSONDecoder().decode, block.name
     for number, line in block.numbered_lines(bad):
         if (line := line.removeprefix("\ufeff")) and not line.isspace():
@@ -126,7 +128,7 @@ def _why_no_text(value: object, column: str) -> str:
     return f"{column!r} is {json.dumps(value[column]):.60}, not a string"
 
 
-def _read_with_arrow(block: Block, column: str) -> "Texts | None":
+def _read_with_arrow(block: TextBlock, column: str) -> "Texts | None":
     """None leaves the block to Python, which reports an error by its line and takes a few more forms."""
     import pyarrow as pa
     import pyarrow.json
@@ -152,7 +154,7 @@ def _read_with_arrow(block: Block, column: str) -> "Texts | None":
 class _JsonStream:
     """Reads JSON that pays no attention to line ends, holding only the text around the current value."""
 
-    def __init__(self, first: Block, rest: Iterable[Block]) -> None:
+    def __init__(self, first: TextBlock, rest: Iterable[TextBlock]) -> None:
         self._name, self._line, self._blocks = first.name, first.first_line, chain([first], rest)
         self._text, self._position, self._counted_to = "", 0, 0
         self._decode = json.JSONDecoder().raw_decode
