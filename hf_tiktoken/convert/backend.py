@@ -1,7 +1,7 @@
 """A `Spec` as a `tokenizers.Tokenizer` that is exact by itself."""
 
 import json
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from hf_tiktoken.convert import components
 from hf_tiktoken.convert.merges import merges_of
@@ -9,9 +9,8 @@ from hf_tiktoken.pattern import dialect
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.vocab.families import GPT2_PATTERN
 from hf_tiktoken.vocab.saved import invalid_file
-from hf_tiktoken.vocab.spec import SavedModel, Spec, Step
+from hf_tiktoken.vocab.spec import UNASSIGNED, JsonObject, SavedModel, Spec, Step
 from hf_tiktoken.vocab.spelling import spell, unspell
-from hf_tiktoken.vocab.vocabulary import UNASSIGNED
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -85,7 +84,7 @@ def parse_backend(text: str) -> Backend:
     return backend
 
 
-def _from_saved(spec: Spec, model: SavedModel, head: dict[str, Any]) -> Backend:
+def _from_saved(spec: Spec, model: SavedModel, head: JsonObject) -> Backend:
     from tokenizers import Tokenizer
 
     head = {"added_tokens": [token._asdict() for token in spec.added_tokens], **head, "model": None}
@@ -99,7 +98,7 @@ def _from_saved(spec: Spec, model: SavedModel, head: dict[str, Any]) -> Backend:
         raise _faulty_merge(model.read(), spec.name) or invalid_file(spec.name, error) from None
 
 
-def _faulty_merge(model: dict[str, Any], name: str) -> ValueError | None:
+def _faulty_merge(model: JsonObject, name: str) -> ValueError | None:
     """The error for the first merge that needs a token which the model lacks, as after pruning by hand."""
     prefix = model.get("continuing_subword_prefix") or ""
     for merge in model.get("merges") or ():

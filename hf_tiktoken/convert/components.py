@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from hf_tiktoken.vocab.spec import Step
 from hf_tiktoken.vocab.steps import flatten
@@ -18,12 +18,12 @@ _MEMBERS_KEY = {
 }
 
 
-def steps(component: Any) -> list[Step]:
+def steps(component: object) -> list[Step]:
     """The settings of a normalizer, pre-tokenizer, post-processor or decoder, with sequences flattened."""
     if component is None:
         return []
     try:
-        return list(flatten(json.loads(component.__getstate__())))
+        return list(flatten(json.loads(cast(bytes, component.__getstate__()))))
     except Exception:
         return [{"type": "Custom"}]  # written in Python, so it has no settings to read
 
@@ -38,7 +38,7 @@ def joined(**components: Sequence[Step]) -> dict[str, Step | None]:
     }
 
 
-def parse(parts: Mapping[str, Any]) -> "Tokenizer":
+def parse(parts: Mapping[str, object]) -> "Tokenizer":
     """A backend with no vocabulary, made from parts of a tokenizer.json so that they can be taken from it."""
     from tokenizers import Tokenizer
 

@@ -55,7 +55,9 @@ def open_any(tokenizer: AnyTokenizer) -> AnyEncoder:
         return tokenizer
     if hasattr(tokenizer, "convert_ids_to_tokens") and not hasattr(type(tokenizer), "backend_tokenizer"):
         return PythonEncoder(cast("PreTrainedTokenizerBase", tokenizer))
-    return SentencePieceEncoder(tokenizer) if hasattr(tokenizer, "id_to_piece") else open_encoder(tokenizer)
+    if hasattr(tokenizer, "id_to_piece"):
+        return SentencePieceEncoder(cast("SentencePieceProcessor", tokenizer))
+    return open_encoder(tokenizer)
 
 
 def open_source(source: vocab.Source, family: str | None = None, pattern: str | None = None) -> AnyEncoder:

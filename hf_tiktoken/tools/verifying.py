@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import tiktoken
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
@@ -99,7 +99,7 @@ def reference_for(spec: Spec) -> Vocabulary:
     return vocabulary_of(spec) or read_backend(build_backend(spec), spec.name)
 
 
-def convert(spec: Spec, folder: Path, *, portable: bool | None = None, **options: Any) -> Verdict:
+def convert(spec: Spec, folder: Path, *, portable: bool | None = None, **options: object) -> Verdict:
     """Save `spec` in `folder`, which is left untouched unless a trial copy equals tiktoken.
 
     `options` are those of `load`. A role, such as `eos_token`, must name a token that already has an id.
@@ -144,9 +144,9 @@ def _open(folder: Path) -> tuple[list[_Reader], Backend]:
     if not any((folder / name).is_file() for name in ("tokenizer.json", "tokenizer_config.json")):
         raise FileNotFoundError(f"{folder} holds no saved tokenizer. Make one with hf-tiktoken convert.")
     with naming_failures(folder):
-        auto: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # Whisper's own decode, for one, leaves timestamps out on purpose.
-    decode: Any = (PreTrainedTokenizerFast if auto.is_fast else type(auto)).decode
+        auto = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # The generic decode is used, since a model's own may leave tokens out on purpose, as Whisper's does.
+    decode = cast(Callable[..., str], (PreTrainedTokenizerFast if auto.is_fast else type(auto)).decode)
     through_auto = _Reader(
         f"AutoTokenizer ({type(auto).__name__})",
         lambda texts: auto(texts, add_special_tokens=False, verbose=False)["input_ids"],

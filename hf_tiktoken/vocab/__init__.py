@@ -10,8 +10,7 @@ from hf_tiktoken.vocab.folders import NoVocabulary, Source
 from hf_tiktoken.vocab.rank_file import SentencePieceFile
 from hf_tiktoken.vocab.ranked import vocabulary_of
 from hf_tiktoken.vocab.sources import holds_ranks, resolve
-from hf_tiktoken.vocab.spec import Spec
-from hf_tiktoken.vocab.vocabulary import Vocabulary
+from hf_tiktoken.vocab.spec import Spec, Vocabulary
 
 __all__ = [
     "FAMILIES",

@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from hf_tiktoken.vocab.spec import AddedToken
+from hf_tiktoken.vocab.spec import AddedToken, JsonObject
 
 TEMPLATE_FILE, TEMPLATE_FOLDER = "chat_template.jinja", "additional_chat_templates"
 CONFIG_FILES = (
@@ -24,11 +23,42 @@ _SWITCHES = (
     *("add_bos_token", "add_eos_token", "add_bod_token", "add_eod_token"),
     *("add_prefix_space", "trim_offsets", "fix_mistral_regex"),
 )
-# They describe the files, or the process that saved them.
+# These keys describe the files or the process that saved them, so they are not passed on to the class.
 _NOT_SETTINGS = (
     *("added_tokens_decoder", "additional_special_tokens", "model_specific_special_tokens", "auto_map"),
     *("name_or_path", "init_inputs", "is_local", "vocab", "merges", "post_processor", "engine"),
 )
+
+# The defaults that transformers' model classes supply, and that those models' files therefore leave out.
+_END = "<|endoftext|>"
+_BERT = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
+_LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_ROBERTA = _LLAMA | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"}
+_GPT2 = {"bos": _END, "eos": _END, "unk": _END}
+_DEBERTA = _BERT | {"bos": "[CLS]", "eos": "[SEP]"}
+
+# By model type. A class has the name of its model type, apart from letter case and punctuation.
+_CLASS_ROLES = {
+    "gpt2 gpt_neo gptj codegen opt phi starcoder2 whisper": _GPT2,
+    "gpt_neox mamba mamba2 mpt olmo olmoe rwkv": _GPT2 | {"pad": "<|padding|>"},
+    "clip": _GPT2 | {"bos": "<|startoftext|>", "pad": _END},
+    "qwen2 qwen2_moe qwen3 qwen3_moe": {"eos": _END, "unk": _END, "pad": _END},
+    "roberta bart longformer clap data2vec-text xlm-roberta camembert": _ROBERTA,
+    "mpnet": _ROBERTA | {"unk": "[UNK]"},
+    "bert distilbert electra ernie convbert layoutlm": _BERT,
+    "deberta deberta-v2": _DEBERTA,
+    "albert": _DEBERTA | {"unk": "<unk>", "pad": "<pad>"},
+    "t5 mt5": {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
+    "llama": _LLAMA,
+    "gemma gemma2 gemma3": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
+}
+_CLASS_SETTINGS: dict[str, JsonObject] = {
+    "bert electra ernie convbert layoutlm": {
+        "model_input_names": ["input_ids", "token_type_ids", "attention_mask"]
+    },
+    "deberta deberta-v2": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
+    "llama gemma gemma2 gemma3 chatglm4 phi3small": {"padding_side": "left"},
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +83,7 @@ class Config:
     roles: Mapping[str, AddedToken | None] = field(default_factory=dict)
     extra_special: tuple[AddedToken, ...] = ()
     switches: Mapping[str, bool] = field(default_factory=dict)
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: JsonObject = field(default_factory=dict)
     class_code: bytes = field(default=b"", repr=False)
 
     @property
@@ -66,12 +96,30 @@ class Config:
         kept = {role: name for role, name in defaults.items() if role not in self.roles}
         return kept | {role: token.content for role, token in self.roles.items() if token}
 
+    def class_roles(self) -> dict[str, str]:
+        """The default roles of the tokenizer's class, or of its model type if no class is named at all."""
+        return {f"{role}_token": token for role, token in self._class_entry(_CLASS_ROLES).items()}
+
+    def class_settings(self) -> JsonObject:
+        """As `class_roles`, for the settings in which a class differs from the generic one."""
+        return self._class_entry(_CLASS_SETTINGS)
+
+    def _class_entry(self, table: Mapping[str, JsonObject]) -> JsonObject:
+        def plain(name: str) -> str:
+            return "".join(filter(str.isalnum, name.lower()))
+
+        names_a_class = "tokenizer_class" in self.settings or self.tokenizer_class
+        wanted = plain(self.tokenizer_class.removesuffix("Tokenizer") if names_a_class else self.model_type)
+        return next(
+            (dict(entry) for types, entry in table.items() if wanted in map(plain, types.split())), {}
+        )
+
 
 def read_config(folder: Path) -> Config:
     """The configuration in `folder`. Raises ValueError, naming the file, if it is malformed."""
     options, model = _read_object(folder / "tokenizer_config.json"), _read_object(folder / "config.json")
     listed_before = {}
-    # Since transformers 4.34 this key supersedes the two older files.
+    # Since transformers 4.34, added_tokens_decoder takes the place of these two files.
     if "added_tokens_decoder" not in options:
         options |= _read_object(folder / "special_tokens_map.json")
         listed_before = _read_object(folder / "added_tokens.json")
@@ -83,7 +131,7 @@ def read_config(folder: Path) -> Config:
         raise _malformed(folder / "tokenizer_config.json", repr(error)) from None
 
 
-def added_token(entry: str | Mapping[str, Any], id_: int = NO_ID, special: bool = False) -> AddedToken:
+def added_token(entry: str | JsonObject, id_: int = NO_ID, special: bool = False) -> AddedToken:
     """A token as JSON files write one: its text, or an object with its flags."""
     entry = {"content": entry} if isinstance(entry, str) else entry
     if not isinstance(entry["content"], str):
@@ -93,7 +141,7 @@ def added_token(entry: str | Mapping[str, Any], id_: int = NO_ID, special: bool 
     return AddedToken(entry["content"], id_, **flags | {"special": special})
 
 
-def _interpret(options: dict[str, Any], model: dict[str, Any], listed_before: dict[str, int]) -> Config:
+def _interpret(options: JsonObject, model: JsonObject, listed_before: dict[str, int]) -> Config:
     extra = options.pop("extra_special_tokens", None)
     for by_role in (options.get("model_specific_special_tokens"), extra):
         options |= by_role if isinstance(by_role, dict) else {}
@@ -132,7 +180,7 @@ def _interpret(options: dict[str, Any], model: dict[str, Any], listed_before: di
     )
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def _read_object(path: Path) -> JsonObject:
     if not path.is_file():
         return {}
     try:

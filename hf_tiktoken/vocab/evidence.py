@@ -1,10 +1,71 @@
 """Choosing the family of a rank file. Several models can share one file and differ in special tokens."""
 
+import contextlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
 
-from hf_tiktoken.vocab.config import Config
-from hf_tiktoken.vocab.families import FAMILIES, Family, RankFile
+from hf_tiktoken.vocab.config import Config, read_config
+from hf_tiktoken.vocab.families import FAMILIES, Family, RankFile, family_named
 from hf_tiktoken.vocab.rank_file import Ranks
+
+NO_FAMILY = replace(FAMILIES["gpt2"], special_tokens={})
+"""For an unknown file with a pattern: `<|endoftext|>` is EOS if it is given an id."""
+
+
+class RankOptions(TypedDict, total=False):
+    """What a caller can say about a rank file. `resolve` describes each."""
+
+    family: str | None
+    pattern: str | None
+    special_tokens: Mapping[str, int] | None
+    more_special_tokens: Mapping[str, int] | None
+
+
+def choose_family(
+    path: Path, ranks: Ranks, config: Config, is_file: bool, options: RankOptions
+) -> tuple[Family, str]:
+    """The family of a rank file, and what to say if it was assumed.
+
+    `is_file` is whether the file itself was named, rather than its folder. Raises ValueError if the evidence
+    leaves ids in doubt.
+    """
+    if asked := options.get("family"):
+        family = family_named(asked)
+        _refuse_cut_off(str(path), ranks, family.file)
+        # A tekken.json has a pattern and special tokens of its own.
+        return next((own for own in ranks.families if own.name == family.name), family), ""
+    if is_file:
+        # What lies beside the file may be unrelated, so it can tell families apart but refuse none.
+        with contextlib.suppress(ValueError, OSError):
+            config = read_config(path.parent)
+    listed = {token.content: token.id for token in config.added_tokens}
+    has_pattern, has_tokens = (options.get(name) is not None for name in ("pattern", "special_tokens"))
+    families = likely_families(ranks, config, options.get("special_tokens") or listed)
+    if not families:
+        if has_pattern:
+            return NO_FAMILY, ""
+        starts_alike = any(ranks.opening == family.file.opening for family in FAMILIES.values())
+        hint = " It starts as a known one does, so check that it is not cut off." if starts_alike else ""
+        raise ValueError(
+            f"{path} is not a known vocabulary, and a rank file does not say how text is split or what the "
+            f"special tokens are.{hint} Give its pattern= or family= (--pattern or --family), and any "
+            f"special_tokens= (--special-token); the families are {', '.join(FAMILIES)}."
+        )
+    has_list = has_tokens or bool(listed and not is_file)
+    if (
+        not is_file
+        and path.suffix != ".json"
+        and not (has_pattern and (has_list or options.get("more_special_tokens")))
+    ):
+        _refuse_unknown_model(str(path), families, config, has_list)
+    if has_tokens:
+        return families[0], ""
+    _refuse_disputed_markers(str(path), families)
+    if has_list and not agrees(families[0], listed):
+        return families[0], ""
+    return families[0], _assumption_of(str(path), families)
 
 
 def agrees(family: Family, listed: Mapping[str, int]) -> bool:
@@ -37,10 +98,11 @@ def likely_families(ranks: Ranks, config: Config, listed: Mapping[str, int]) -> 
     return found
 
 
-def refuse_unknown_model(name: str, families: list[Family], config: Config, has_list: bool) -> None:
+def _refuse_unknown_model(name: str, families: list[Family], config: Config, has_list: bool) -> None:
     """Raise ValueError if a folder is for a model that is none of the families of its rank file.
 
-    A class of the model's own may split text by another pattern, so a list of tokens does not excuse it.
+    `has_list` is whether its special tokens are listed. That is enough for an unknown model type, but not for
+    an unknown tokenizer class, which may split text by another pattern.
     """
     names = {config.tokenizer_class, config.model_type}
     if not any(names.intersection(family.models) for family in families):
@@ -57,7 +119,7 @@ def refuse_unknown_model(name: str, families: list[Family], config: Config, has_
         )
 
 
-def refuse_disputed_markers(name: str, families: list[Family]) -> None:
+def _refuse_disputed_markers(name: str, families: list[Family]) -> None:
     """Raise ValueError if `families` differ in whether they put BOS and EOS around a text."""
     if len({(family.add_bos, family.add_eos) for family in families}) > 1:
         choices = " or ".join(f"{f.name} ({'does' if f.add_bos else 'does not'})" for f in families)
@@ -67,7 +129,7 @@ def refuse_disputed_markers(name: str, families: list[Family]) -> None:
         )
 
 
-def assumption_of(name: str, families: list[Family]) -> str:
+def _assumption_of(name: str, families: list[Family]) -> str:
     """What to tell the user about taking the first of `families`. Raises ValueError if ids are at stake."""
     if token := _disputed_token(families):
         choices = " or ".join(f"{f.name} ({f.special_tokens[token]})" for f in families)
@@ -83,7 +145,7 @@ def assumption_of(name: str, families: list[Family]) -> str:
     )
 
 
-def refuse_cut_off(name: str, ranks: Ranks, file: RankFile) -> None:
+def _refuse_cut_off(name: str, ranks: Ranks, file: RankFile) -> None:
     """Raise ValueError if `ranks` start as `file` does but end early."""
     if ranks.opening == file.opening and ranks.n_ranks < file.n_ranks:
         raise ValueError(

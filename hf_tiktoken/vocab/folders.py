@@ -3,16 +3,17 @@
 import fnmatch
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from hf_tiktoken.vocab.config import CLASS_FILE, CONFIG_FILES
 from hf_tiktoken.vocab.rank_file import GGUF_ADVICE
+from hf_tiktoken.vocab.spec import JsonObject
 
 Source = str | os.PathLike[str]
 TOKENIZER_FILE = "tokenizer.json"
-# The last two are there so that their own errors can say how to load them.
+# The last two are nanochat's and Grok's files. They are found only so that an error can explain them.
 RANK_FILE_NAMES = (
     *("tekken.json", "*.tiktoken", "*tiktoken.model", "*tokenizer.model"),
     *("tokenizer.pkl", "tokenizer.tok.json"),
@@ -23,7 +24,18 @@ HUB_OPTIONS = (
     *("use_auth_token", "proxies", "subfolder", "trust_remote_code"),
     *("_commit_hash", "_from_auto", "_from_pipeline"),
 )
-"""They say how to fetch a tokenizer and are no part of it. Some are secrets."""
+"""Options that say how to fetch a tokenizer. They are never saved with it, since some are secrets."""
+
+
+class HubOptions(TypedDict, total=False):
+    """Those of HUB_OPTIONS that have an effect here."""
+
+    revision: str | None
+    token: str | bool | None
+    cache_dir: Source | None
+    local_files_only: bool
+    force_download: bool
+    subfolder: str | None
 
 
 class NoVocabulary(FileNotFoundError):
@@ -45,7 +57,7 @@ def holds_another_form(folder: Path) -> bool:
     return any(name in ("tokenizer_config.json", "vocab.json") or name.endswith(".gguf") for name in names)
 
 
-def subfolder_of(hub_options: Mapping[str, Any]) -> str:
+def subfolder_of(hub_options: HubOptions) -> str:
     """The `subfolder` option as the Hub lists paths, so that "./a/" is "a". Empty for the top folder."""
     path = posixpath.normpath(Path(hub_options.get("subfolder") or "").as_posix().strip("/"))
     return "" if path == "." else path
@@ -71,7 +83,7 @@ def vocabulary_file(folder: Path) -> Path | None:
     return folder / name if name else None
 
 
-def locate(source: Source, hub_options: Mapping[str, Any]) -> Path:
+def locate(source: Source, hub_options: HubOptions) -> Path:
     """The vocabulary file of a folder or Hub repository, on disk and with its configuration beside it."""
     subfolder = subfolder_of(hub_options)
     if os.path.isdir(source):
@@ -86,18 +98,20 @@ def locate(source: Source, hub_options: Mapping[str, Any]) -> Path:
     return found
 
 
-def _download(repository: str, subfolder: str, names: Iterable[str], options: Mapping[str, Any]) -> Path:
+def _download(repository: str, subfolder: str, names: Iterable[str], options: HubOptions) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import tqdm
 
     class NoBar(tqdm):
         """The client would draw its bars on every load, even with all files in its cache."""
 
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
+        def __init__(self, *args: object, **kwargs: object) -> None:
             super().__init__(*args, **kwargs | {"disable": True})
 
     patterns = [f"{subfolder}/{name}".lstrip("/") for name in names]
-    given = {name: options[name] for name in _DOWNLOAD_OPTIONS if options.get(name) is not None}
+    given: JsonObject = {
+        name: value for name, value in options.items() if name in _DOWNLOAD_OPTIONS and value is not None
+    }
     try:
         snapshot = snapshot_download(repository, allow_patterns=patterns, tqdm_class=NoBar, **given)
     except (OSError, ValueError) as error:

@@ -14,8 +14,7 @@ from typing import NamedTuple
 from hf_tiktoken.vocab import families
 from hf_tiktoken.vocab import special_tokens as tokens
 from hf_tiktoken.vocab.families import Family
-from hf_tiktoken.vocab.spec import RankModel
-from hf_tiktoken.vocab.vocabulary import MAX_ID, MAX_TOKEN_BYTES
+from hf_tiktoken.vocab.spec import MAX_ID, MAX_TOKEN_BYTES, RankModel
 
 MAX_FILE_BYTES = 128 * 2**20
 _HEAD_BYTES = 256

@@ -8,9 +8,8 @@ from hf_tiktoken.vocab.config import Config
 from hf_tiktoken.vocab.evidence import agrees
 from hf_tiktoken.vocab.families import Family
 from hf_tiktoken.vocab.rank_file import Ranks
-from hf_tiktoken.vocab.spec import AddedToken, RankModel, Spec
+from hf_tiktoken.vocab.spec import MAX_ID, PADDING, AddedToken, RankModel, Spec, Vocabulary
 from hf_tiktoken.vocab.special_tokens import fill_reserved
-from hf_tiktoken.vocab.vocabulary import MAX_ID, PADDING, Vocabulary
 
 NO_CONFIG = Config()
 
@@ -23,7 +22,10 @@ def ranked_spec(
     special_tokens: Mapping[str, int] | None = None,
     more_special_tokens: Mapping[str, int] | None = None,
 ) -> Spec:
-    """The tokens are as for `resolve`. Raises ValueError for one whose id is unknown or taken."""
+    """The Spec of `ranks`. The last two arguments are those of `resolve`.
+
+    Raises ValueError for a special token whose id is unknown or taken.
+    """
     if special_tokens is None:
         ids = _merged_ids(family, config)
     else:
@@ -38,7 +40,7 @@ def ranked_spec(
         )
     roles = config.role_names({role: token for role, token in family.roles.items() if token in ids})
     if "pad_token" not in roles:
-        # An id that nothing uses differs from EOS, and costs the model no new row.
+        # An unused id is the best pad: it differs from EOS, and the model already has an embedding for it.
         spare = [
             token for token, id_ in ids.items() if family.reserved and token == family.reserved.format(id_)
         ]

@@ -10,14 +10,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hf_tiktoken._support import cache
 from hf_tiktoken.vocab import steps
-from hf_tiktoken.vocab.class_defaults import class_roles, class_settings
 from hf_tiktoken.vocab.config import Config, added_token
 from hf_tiktoken.vocab.families import TEKKEN_PATTERN
-from hf_tiktoken.vocab.spec import AddedToken, SavedModel, Spec
+from hf_tiktoken.vocab.spec import AddedToken, JsonObject, SavedModel, Spec
 
 COMPONENTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _MODEL_KEY = re.compile(rb'"model"\s*:\s*(?=\{)')
@@ -31,7 +29,7 @@ _CACHED_FROM_BYTES = 200_000
 
 
 def looks_saved(content: bytes) -> bool:
-    """Whether a JSON file is a tokenizer.json. In a token's text, the quotation marks would be escaped."""
+    """Whether a JSON file has a "model" object. A token cannot pass for one: its quotes would be escaped."""
     return _MODEL_KEY.search(content) is not None
 
 
@@ -50,18 +48,18 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
         model = SavedModel(hashlib.sha256(text).hexdigest(), partial(_parse_model, text, file), text)
         components = {key: steps.flatten(head.get(key)) for key in COMPONENTS}
         in_file = [added_token(entry, entry["id"]) for entry in head.get("added_tokens") or ()]
-        defaults = class_roles(config)
+        defaults = config.class_roles()
         names = {token.content for token in (*in_file, *config.added_tokens, *config.named_tokens)}
         size, in_model = _look_up(model.digest, text, names.union(defaults.values()))
         call = {key: head[key] for key in ("truncation", "padding") if head.get(key)}
-        # A class would add a missing default under a new id, which the model was never trained on.
+        # A default that the vocabulary lacks is left out: it would get an id that the model never saw.
         defaults = {role: token for role, token in defaults.items() if token in names or token in in_model}
         if "padding" in call:
             defaults["pad_token"] = call["padding"]["pad_token"]
     except _MALFORMED as error:
         raise invalid_file(file, error) from None
     added = _add({}, in_file, size, in_model)
-    # A tokenizer of GPT-2's kind can then end and pad a text, whether or not a class names its tokens.
+    # Where no roles are configured, <|endoftext|> ends and pads texts, as it does for GPT-2.
     if (
         _END_OF_TEXT in added
         and not any(config.roles.values())
@@ -84,7 +82,7 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
         model,
         added_tokens=tuple(sorted(added.values(), key=lambda token: token.id)),
         # AutoTokenizer, too, sets Llama's class aside for a byte-level file, such as DeepSeek's.
-        settings=({} if is_llama_in_name_only else class_settings(config)) | dict(config.settings),
+        settings=({} if is_llama_in_name_only else config.class_settings()) | dict(config.settings),
         saved_call=call,
         **components,  # type: ignore[arg-type]
     )
@@ -96,21 +94,21 @@ def invalid_file(file: str, error: BaseException) -> ValueError:
     return ValueError(f"{file} is not a valid tokenizer.json: {cause}. Download or save it again.")
 
 
-def _set_model_aside(content: bytes) -> tuple[dict[str, Any], bytes]:
+def _set_model_aside(content: bytes) -> tuple[JsonObject, bytes]:
     """Everything but the model, parsed, and the JSON of the model."""
     if (key := _MODEL_KEY.search(content)) and (end := re.search(rb"(?<=\})\s*\}\s*\Z", content[-256:])):
         try:
             head = json.loads(content[: key.end()] + b"null}")
         except ValueError:
             head = {}
-        # With every other key seen, the model is the last, as it is when `tokenizers` writes the file.
+        # `tokenizers` writes the model last. If all other keys came before it, the rest of the file is it.
         if head.keys() >= {"version", "truncation", "padding", "added_tokens", *COMPONENTS}:
             return head, content[key.end() : -len(end[0])]
     head = json.loads(content)
     return head, json.dumps(head.pop("model")).encode()
 
 
-def _parse_model(text: bytes, file: str) -> dict[str, Any]:
+def _parse_model(text: bytes, file: str) -> JsonObject:
     try:
         model = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -1,20 +1,17 @@
 """`resolve`: from whatever a user can name to a `Spec`."""
 
-import contextlib
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from hf_tiktoken.vocab import evidence, folders
-from hf_tiktoken.vocab.config import Config, read_config
-from hf_tiktoken.vocab.families import FAMILIES, Family, family_named
+from hf_tiktoken.vocab.config import read_config
+from hf_tiktoken.vocab.families import FAMILIES
 from hf_tiktoken.vocab.fetch import fetch_ranks
 from hf_tiktoken.vocab.folders import Source
 from hf_tiktoken.vocab.models import OpenAIModel, model_in_source
 from hf_tiktoken.vocab.rank_file import (
-    Ranks,
     checked_ranks,
     is_json,
     parse_rank_file,
@@ -30,19 +27,13 @@ if TYPE_CHECKING:
 
 _FILE_OPTIONS = ("family", "pattern", "special_tokens")
 RANK_OPTIONS = (*_FILE_OPTIONS, "more_special_tokens")
-_NO_FAMILY = replace(FAMILIES["gpt2"], special_tokens={})
-"""For an unknown file with a pattern: `<|endoftext|>` is EOS if it is given an id."""
 
 
-def resolve(
-    source: "Source | tiktoken.Encoding",
-    *,
-    family: str | None = None,
-    pattern: str | None = None,
-    special_tokens: Mapping[str, int] | None = None,
-    more_special_tokens: Mapping[str, int] | None = None,
-    **hub_options: Any,
-) -> Spec:
+class ResolveOptions(evidence.RankOptions, folders.HubOptions):
+    """The keywords of `resolve`."""
+
+
+def resolve(source: "Source | tiktoken.Encoding", **options: Unpack[ResolveOptions]) -> Spec:
     """Describe the tokenizer that `source` stands for. A file or folder wins over a name.
 
     Args:
@@ -53,7 +44,7 @@ def resolve(
         special_tokens: For a rank file: names and ids, which replace the family's.
         more_special_tokens: For any tiktoken vocabulary: names and ids to add. Each displaces a special token
             with the same name or id.
-        **hub_options: Such as `revision`, `token`, `subfolder` and `local_files_only`.
+        **options: Also the Hub's, such as `revision`, `token`, `subfolder` and `local_files_only`.
 
     Returns:
         The complete description, with the folder's configuration applied. Its vocabulary is parsed on demand.
@@ -67,8 +58,6 @@ def resolve(
         >>> resolve("gpt2").roles["eos_token"]
         '<|endoftext|>'
     """
-    options: dict[str, Any] = {"family": family, "pattern": pattern, "special_tokens": special_tokens}
-    options |= {"more_special_tokens": more_special_tokens, **hub_options}
     if not isinstance(source, str | os.PathLike):
         return resolve_encoding(source, **options)
     name, is_folder = os.fspath(source), os.path.isdir(source)
@@ -95,7 +84,7 @@ def resolve(
     )
 
 
-def resolve_encoding(encoding: "str | tiktoken.Encoding", **options: Any) -> Spec:
+def resolve_encoding(encoding: "str | tiktoken.Encoding", **options: Unpack[ResolveOptions]) -> Spec:
     """As `resolve`, for an `Encoding` or the name of a family or of a tiktoken plug-in's encoding."""
     if not isinstance(encoding, str) and not hasattr(encoding, "_mergeable_ranks"):
         is_loaded = hasattr(encoding, "save_pretrained")
@@ -123,19 +112,19 @@ def resolve_encoding(encoding: "str | tiktoken.Encoding", **options: Any) -> Spe
         if name != f"<|reserved_{id_}|>" or id_ not in named
     }
     ranks = checked_ranks(dict(encoding._mergeable_ranks), encoding.name)
-    family, *_ = evidence.likely_families(ranks, NO_CONFIG, specials) or [_NO_FAMILY]
+    family, *_ = evidence.likely_families(ranks, NO_CONFIG, specials) or [evidence.NO_FAMILY]
     # An Encoding never normalizes, and all its added tokens are special, whatever its family does.
     family = replace(family, pattern=encoding._pat_str, nfc=False, not_special=frozenset())
     return ranked_spec(encoding.name, ranks, family, special_tokens=specials, more_special_tokens=more)
 
 
-def resolve_model(model: OpenAIModel, **options: Any) -> Spec:
+def resolve_model(model: OpenAIModel, **options: Unpack[ResolveOptions]) -> Spec:
     """As `resolve`, for one of OpenAI's models."""
     spec = resolve_encoding(model.encoding, **options)
     return spec if model.published else replace(spec, assumption=model.assumption, ranks_assumed=True)
 
 
-def resolve_pretrained(source: Source, **options: Any) -> Spec:
+def resolve_pretrained(source: Source, **options: Unpack[ResolveOptions]) -> Spec:
     """As `resolve`, for a file, a folder or a Hub id. A file named by itself takes no configuration."""
     is_file = os.path.exists(source) and not os.path.isdir(source)
     if not os.path.exists(source) and (not isinstance(source, str) or _looks_like_a_path(source)):
@@ -149,9 +138,9 @@ def resolve_pretrained(source: Source, **options: Any) -> Spec:
         _refuse_rank_options("a tokenizer.json", options, RANK_OPTIONS)
         return saved_spec(content, str(path), os.fspath(source), config)
     ranks = parse_rank_file(content, str(path))
-    family, assumption = _choose_family(path, ranks, config, is_file, options)
-    if options.get("pattern") is not None:
-        family = replace(family, pattern=options["pattern"])
+    family, assumption = evidence.choose_family(path, ranks, config, is_file, options)
+    if (pattern := options.get("pattern")) is not None:
+        family = replace(family, pattern=pattern)
     is_its_own = any(family.file == other.file for other in ranks.families)
     name = os.fspath(source) if not is_file else family.name if is_its_own else path.name
     spec = ranked_spec(
@@ -163,7 +152,7 @@ def resolve_pretrained(source: Source, **options: Any) -> Spec:
 def holds_ranks(source: Source) -> bool:
     """Whether `source` is a rank file on disk, or a folder that loads from one. Those take `family`."""
     path = folders.vocabulary_file(Path(source)) if os.path.isdir(source) else Path(source)
-    # A pipe can be read only once.
+    # A pipe can be read only once, so it is taken for a rank file without looking.
     return bool(path and path.exists() and not (path.is_file() and _is_saved(path, read_limited(path))))
 
 
@@ -171,48 +160,7 @@ def _is_saved(path: Path, content: bytes) -> bool:
     return path.name == folders.TOKENIZER_FILE or (is_json(content) and looks_saved(content))
 
 
-def _choose_family(
-    path: Path, ranks: Ranks, config: Config, is_file: bool, options: Mapping[str, Any]
-) -> tuple[Family, str]:
-    """The family of a rank file, and what to say if it was assumed."""
-    if options.get("family"):
-        family = family_named(options["family"])
-        evidence.refuse_cut_off(str(path), ranks, family.file)
-        # A tekken.json has a pattern and special tokens of its own.
-        return next((own for own in ranks.families if own.name == family.name), family), ""
-    if is_file:
-        # What lies beside the file may be unrelated, so it can tell families apart but refuse none.
-        with contextlib.suppress(ValueError, OSError):
-            config = read_config(path.parent)
-    listed = {token.content: token.id for token in config.added_tokens}
-    has_pattern, has_tokens = (options.get(name) is not None for name in ("pattern", "special_tokens"))
-    families = evidence.likely_families(ranks, config, options.get("special_tokens") or listed)
-    if not families:
-        if has_pattern:
-            return _NO_FAMILY, ""
-        starts_alike = any(ranks.opening == family.file.opening for family in FAMILIES.values())
-        hint = " It starts as a known one does, so check that it is not cut off." if starts_alike else ""
-        raise ValueError(
-            f"{path} is not a known vocabulary, and a rank file does not say how text is split or what the "
-            f"special tokens are.{hint} Give its pattern= or family= (--pattern or --family), and any "
-            f"special_tokens= (--special-token); the families are {', '.join(FAMILIES)}."
-        )
-    has_list = has_tokens or bool(listed and not is_file)
-    if (
-        not is_file
-        and path.suffix != ".json"
-        and not (has_pattern and (has_list or options.get("more_special_tokens")))
-    ):
-        evidence.refuse_unknown_model(str(path), families, config, has_list)
-    if has_tokens:
-        return families[0], ""
-    evidence.refuse_disputed_markers(str(path), families)
-    if has_list and not evidence.agrees(families[0], listed):
-        return families[0], ""
-    return families[0], evidence.assumption_of(str(path), families)
-
-
-def _refuse_rank_options(name: str, options: Mapping[str, Any], refused: tuple[str, ...]) -> None:
+def _refuse_rank_options(name: str, options: ResolveOptions, refused: tuple[str, ...]) -> None:
     for option in refused:
         if options.get(option) is not None:
             flag = "--special-token" if option.endswith("special_tokens") else f"--{option}"

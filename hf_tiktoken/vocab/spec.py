@@ -1,12 +1,27 @@
-"""`Spec`: the complete, frozen description of a tokenizer, whatever it was made from."""
+"""`Spec`: the complete, frozen description of a tokenizer, whatever it was made from.
+
+`Vocabulary` is the smaller description that tiktoken has of one.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hf_tiktoken._support.lazy import lazy
 
+if TYPE_CHECKING:
+    import tiktoken
+
+MAX_ID = 2**21 - 1
+MAX_TOKEN_BYTES = 1024
+# Names for ids that a vocabulary leaves out, since `tokenizers` would renumber the ids after a gap.
+# No piece of text can match one: they hold a raw space, which a byte-level vocabulary spells as "Ġ".
+UNASSIGNED = "<|unassigned {}|>"
+PADDING = "<|padding {}|>"
+
+JsonObject = dict[str, Any]
+"""An object parsed from someone's file, which can hold values of any shape."""
 Step = Mapping[str, Any]
 """One normalizer, pre-tokenizer, post-processor or decoder, as tokenizer.json writes it."""
 
@@ -40,7 +55,7 @@ class SavedModel:
 
     digest: str
     """Equal digests mean equal models. The engine finds its cached tables by it."""
-    read: Callable[[], dict[str, Any]] = field(repr=False, compare=False)
+    read: Callable[[], JsonObject] = field(repr=False, compare=False)
     text: bytes | None = field(default=None, repr=False, compare=False)
     """The object's JSON where it is at hand, which `tokenizers` reads faster than Python can parse it."""
 
@@ -66,13 +81,12 @@ class Spec:
     """Special tokens by their transformers name, such as `eos_token`."""
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The rest of the tokenizer's configuration, such as `chat_template` and `model_max_length`."""
-    saved_call: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    saved_call: Mapping[str, Step] = field(default_factory=dict, repr=False)
     """The "truncation" and "padding" of a tokenizer.json that has them. Only the class looks at these."""
     assumption: str = ""
     """What was taken for granted because the source did not say, as a sentence for the user."""
     ranks_assumed: bool = False
-    """Whether the assumption is the vocabulary itself, so that counts are estimates. If it is only a rank
-    file's family, they are exact."""
+    """Whether the vocabulary itself was assumed, as for an unpublished model. Counts are estimates."""
 
     def warn_of_assumption(self) -> None:
         """Call this from a helper of a public function: the warning points at that function's caller."""
@@ -86,3 +100,22 @@ class Spec:
             token._replace(special=True) if token.content in named else token for token in self.added_tokens
         )
         return replace(self, roles={**self.roles, **roles}, added_tokens=tuple(added))
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The arguments of a `tiktoken.Encoding`, and whether its callers normalize text to NFC first."""
+
+    name: str
+    ranks: dict[bytes, int] = field(repr=False)
+    pattern: str
+    special_tokens: Mapping[str, int] = field(default_factory=dict, repr=False)
+    nfc: bool = False
+
+    def to_tiktoken(self) -> "tiktoken.Encoding":
+        import tiktoken
+
+        specials = dict(self.special_tokens)
+        return tiktoken.Encoding(
+            self.name, pat_str=self.pattern, mergeable_ranks=self.ranks, special_tokens=specials
+        )

@@ -16,8 +16,8 @@ from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 
 from hf_tiktoken import TiktokenTokenizer, load
 from hf_tiktoken.convert import build_backend
-from hf_tiktoken.vocab import class_defaults, resolve
-from hf_tiktoken.vocab.config import Config
+from hf_tiktoken.vocab import resolve
+from hf_tiktoken.vocab.config import _CLASS_ROLES, Config
 from tests import generated
 
 ROBERTA, WHISPER = "FacebookAI/roberta-base", "openai/whisper-tiny"
@@ -83,7 +83,7 @@ def test_the_file_wins_where_a_class_drops_one_of_its_steps():
     assert load(SMOL).encode("in  1990") == expected != AutoTokenizer.from_pretrained(SMOL).encode("in  1990")
 
 
-@pytest.mark.parametrize("model_type", " ".join(class_defaults._ROLES).split())
+@pytest.mark.parametrize("model_type", " ".join(_CLASS_ROLES).split())
 def test_the_defaults_are_those_of_transformers(model_type):
     theirs = getattr(
         transformers, "LlamaTokenizer" if model_type == "llama" else TOKENIZER_MAPPING_NAMES[model_type]
@@ -96,10 +96,10 @@ def test_the_defaults_are_those_of_transformers(model_type):
         p.name: p.default for p in parameters if p.name.endswith("_token") and isinstance(p.default, str)
     }
     config = Config(model_type=model_type)
-    assert class_defaults.class_roles(config) == roles
+    assert config.class_roles() == roles
     names = ("model_input_names", "padding_side")
     generic = {name: getattr(PreTrainedTokenizerFast, name) for name in names}
-    assert generic | class_defaults.class_settings(config) == {name: getattr(theirs, name) for name in names}
+    assert generic | config.class_settings() == {name: getattr(theirs, name) for name in names}
 
 
 def test_words_get_no_second_space_where_the_tokenizer_adds_its_own(tmp_path):
