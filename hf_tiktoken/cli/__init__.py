@@ -60,10 +60,6 @@ def _run(arguments: list[str]) -> int:
     elif first in ("-h", "--help"):
         commands = {name: summary_of(command_named(name)) for name in COMMANDS}
         print(_ABOUT, listing("Commands", commands), listing("Options", _OPTIONS), sep="\n\n")
-    elif command_named(first) is None:
-        from hf_tiktoken.cli.app import run_app
-
-        return run_app(arguments)
     elif command := parse(first, arguments[1:]):
         return command.run() or 0
     return 0

@@ -116,7 +116,7 @@ def command_named(name: str) -> type[Command]:
     if name not in COMMANDS:
         raise ValueError(f"There is no command {name!r}. Give one of {', '.join(COMMANDS)}, or --help.")
     module = importlib.import_module(f"hf_tiktoken.cli.commands.{name}")
-    return getattr(module, f"{name.title()}Command", None)
+    return getattr(module, f"{name.title()}Command")
 
 
 def summary_of(command: type[Command]) -> str:

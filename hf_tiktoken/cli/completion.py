@@ -14,8 +14,8 @@ def complete(arguments: Sequence[str]) -> int:
     """Answer a shell that asks for completions, or install or show its script."""
     app = typer.Typer()
     for name in COMMANDS:
-        if command := command_named(name):
-            app.command(name, help=summary_of(command))(_function_with(fields_of(command)))
+        command = command_named(name)
+        app.command(name, help=summary_of(command))(_function_with(fields_of(command)))
     try:
         return typer.main.get_command(app).main(arguments, PROGRAM, standalone_mode=False) or 0
     except typer.TyperException as error:

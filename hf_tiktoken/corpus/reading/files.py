@@ -196,7 +196,3 @@ def _of_one_format(folder: Path, files: list[CorpusFile], note: Callable[[str], 
     if left_out := sorted({file.path.name for file in set(files) - set(kept)}):
         note(f"Left out of {folder}: {', '.join(left_out)}.")
     return kept
-
-
-def expand(path: Path) -> list[Path]:
-    return list(list_files([path]))
