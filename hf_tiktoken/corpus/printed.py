@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken.corpus.decoding import IdBlock
-from hf_tiktoken.corpus.reading.blocks import Advance, Block, after_last_line, read_blocks
+from hf_tiktoken.corpus.reading.blocks import Advance, TextBlock, after_last_line, read_blocks
 from hf_tiktoken.corpus.rows import TokenRows
 
 _MOST_DIGITS = 18
@@ -78,7 +78,7 @@ def _parse(text: str, n_lines: int) -> NDArray[np.int64] | None:
     return numbers if numbers.max() < 10**_MOST_DIGITS else None  # NumPy clips what does not fit
 
 
-def _refusal(block: Block) -> ValueError:
+def _refusal(block: TextBlock) -> ValueError:
     for number, line in enumerate(block.lines(), block.first_line):
         place = f"{block.name}, line {number}"
         if _NEXT_LIST.search(line):

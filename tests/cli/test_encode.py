@@ -335,7 +335,8 @@ def test_a_tokenizer_that_is_not_byte_level_decodes_whole_documents(run, output)
 @pytest.mark.parametrize(
     "name", ["rows.parquet", "blocks-*.parquet", "flat-*.bin", "megatron.idx", "megatron.bin"]
 )
-def test_token_files_of_version_0_3_still_open(run, name):
-    folder = Path(__file__).parents[1] / "fixtures" / "0.3.0" / "tokens"
+@pytest.mark.parametrize("version", ["0.3.0", "0.4.0"])
+def test_token_files_of_each_format_and_version_still_open(run, version, name):
+    folder = Path(__file__).parents[1] / "fixtures" / version / "tokens"
     expected = (folder.parents[1] / "0.1.0" / "documents.jsonl").read_text("utf-8")
     assert run("decode", folder / name, "--json").out == expected

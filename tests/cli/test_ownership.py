@@ -125,8 +125,9 @@ def test_a_run_that_fails_before_its_first_shard_changes_nothing(run):
 
 
 @pytest.mark.parametrize("name", ["flat.bin", "blocks.parquet"])
-def test_shards_of_version_0_3_say_what_they_are_and_are_replaced(run, name):
-    shutil.copytree(FIXTURES / "0.3.0" / "tokens", ".", dirs_exist_ok=True)
+@pytest.mark.parametrize("version", ["0.3.0", "0.4.0"])
+def test_stored_shards_are_known_and_replaced(run, version, name):
+    shutil.copytree(FIXTURES / version / "tokens", ".", dirs_exist_ok=True)
     assert run(*ENCODE_LINES, "--shard-size", "1M", "-o", name, stdin="new").status == 0
     assert run("decode", name.split(".")[0] + "-*").out == "new\n"
 
@@ -197,3 +198,13 @@ def test_eos_token_chooses_what_separates_documents(run, data, name, token, ids)
 )
 def test_packed_files_of_every_family_and_version_open(run, data, path):
     assert run("decode", path, "--json").out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.3.0", "0.4.0"])
+def test_documents_end_where_they_did_when_the_file_was_written(run, data, version):
+    """A Qwen folder that was once read as `qwen` may now be `qwen2`, whose EOS is another token."""
+    tokenizer = load("qwen")
+    tokenizer.eos_token = "<|im_end|>"
+    tokenizer.save_pretrained("saved")
+    decoded = run("decode", FIXTURES / version / "families" / "qwen.parquet", "-e", "saved", "--json")
+    assert decoded.out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")

@@ -2,6 +2,7 @@ import base64
 import errno
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -114,6 +115,12 @@ def test_numbered_files_without_a_record_are_the_users(split, out):
     (out / "chunk-0001.md").write_text("mine")
     assert "no record" in split(12, "--overwrite").error
     assert contents(out) == {"chunk-0001.md": b"mine"}
+
+
+def test_stored_chunks_are_known_and_replaced(split, out):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.4.0" / "chunks", out)
+    assert split(500, "--overwrite", file="-", stdin="new").status == 0
+    assert contents(out) == {"chunk-0001.txt": b"new"}
 
 
 def test_chunks_of_two_suffixes_share_a_folder(split, out):

@@ -193,7 +193,7 @@ def test_bad_records_are_skipped_on_request_and_counted_once_across_resumed_runs
     assert stopped.status == 2
     assert "Resuming" in stopped.err
     assert "Left out in/b.jsonl, line 11" in stopped.err
-    Path("in/e.jsonl.gz").write_bytes(gzip.compress(f"[1]\n{JSON_LINES}".encode()))
+    Path("in/e.jsonl.gz").write_bytes(gzip.compress(f"{JSON_LINES}7\n".encode()))
     shutil.copytree("out", "strict")
     assert "Starting again" in run(*command, *f"strict/{output}".split()).err
     finished = run(*command, *f"out/{output}".split(), "--skip-bad").err

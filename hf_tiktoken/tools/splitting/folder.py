@@ -44,8 +44,8 @@ class ChunkFolder:
                 )
             if file.is_symlink() or not self.manifest.owns(file):
                 raise ValueError(
-                    f"{file} has been changed since split wrote it, so nothing was replaced. Move it, or choose "
-                    "another folder."
+                    f"{file} has been changed since split wrote it, so nothing was replaced. Move it, or "
+                    "choose another folder."
                 )
 
     def plan(self, texts: Sequence[str]) -> None:
