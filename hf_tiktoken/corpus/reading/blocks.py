@@ -124,9 +124,6 @@ class TextBlock(NamedTuple):
         return False
 
 
-Block = TextBlock
-
-
 def count_line_ends(content: bytes) -> int:
     feeds = int(np.count_nonzero(np.frombuffer(content, np.uint8) == LINE_FEED))
     return feeds + content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else feeds
