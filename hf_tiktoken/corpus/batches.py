@@ -6,8 +6,8 @@ back. Only the batch's type decides how both are served: see `with_columns`.
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable, Mapping, MutableMapping
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from hf_tiktoken._support.extras import require
 from hf_tiktoken.corpus.columns import NotTextRow, Texts, as_strings
@@ -27,7 +27,7 @@ def column_of(batch: Batch, name: str) -> Column:
 
     Raises TypeError if `batch` is no batch, and ValueError if it lacks the column.
     """
-    if not (isinstance(batch, Mapping) or _is_table(batch) or _is_frame(batch)):
+    if not any((isinstance(batch, Mapping), _is_table(batch), _is_frame(batch))):
         raise TypeError(
             f"A batch is an Arrow table, a DataFrame or a dict of columns, not {type(batch).__name__}."
         )
@@ -36,7 +36,7 @@ def column_of(batch: Batch, name: str) -> Column:
         raise ValueError(f"The batch has no column {name!r}. Pass one of {names} as column.")
     # The batch of `Dataset.map` lists the columns that nobody has read or set, and so cannot have edited.
     # Its table has one row without batched=True too, and only reading the column shows that mistake.
-    table = getattr(batch, "pa_table", ())
+    table: pyarrow.Table = getattr(batch, "pa_table", ())
     return (table if name in getattr(batch, "keys_to_format", ()) and len(table) > 1 else batch)[name]
 
 
@@ -88,12 +88,12 @@ def with_columns(batch: Batch, new: dict[str, "pyarrow.Array"], *, same_rows: bo
     return batch
 
 
-def _is_table(batch: Batch) -> bool:
+def _is_table(batch: Batch) -> TypeGuard["pyarrow.Table"]:
     pa = require("pyarrow", "arrow")
     return isinstance(batch, pa.Table | pa.RecordBatch)
 
 
-def _is_frame(batch: Batch) -> bool:
+def _is_frame(batch: Batch) -> TypeGuard["pandas.DataFrame"]:
     return isinstance(batch, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
@@ -115,11 +115,33 @@ class _UnreadColumn(list[object]):
         return self.array
 
 
-class _ColumnsOnDemand(MutableMapping[str, Column], dict[str, Column]):  # type: ignore[misc]
-    """A dict whose Arrow columns become plain lists when they are first read.
+if TYPE_CHECKING:
+    _DictByItems = dict[str, Column]
+else:
 
-    MutableMapping comes first so that every method reads through `__getitem__`. It is a dict for `json`.
-    """
+    class _DictByItems(MutableMapping, dict):
+        """A dict, as `json` demands, whose every method goes through `__getitem__` and `__setitem__`."""
+
+        __setitem__, __delitem__, __len__ = dict.__setitem__, dict.__delitem__, dict.__len__
+        __contains__, __ne__ = dict.__contains__, object.__ne__
+
+        def __iter__(self):
+            # Only where this is overridden do `dict(d)`, `{**d}` and `d.copy()` use `__getitem__`.
+            return dict.__iter__(self)
+
+        def __ior__(self, other):
+            self.update(other)
+            return self
+
+        def __repr__(self):
+            return repr(dict(self))
+
+        def __reduce__(self):
+            return dict, (dict(self),)
+
+
+class _ColumnsOnDemand(_DictByItems):
+    """A dict whose Arrow columns become plain lists when they are first read."""
 
     def __init__(self, new: Mapping[str, "pyarrow.Array"], own: Mapping[str, Column]) -> None:
         dict.__init__(self, {**own, **{name: _UnreadColumn(array) for name, array in new.items()}})
@@ -129,19 +151,6 @@ class _ColumnsOnDemand(MutableMapping[str, Column], dict[str, Column]):  # type:
         if isinstance(column, _UnreadColumn):
             dict.__setitem__(self, name, column := column.array.to_pylist())
         return column
-
-    def __iter__(self) -> Iterator[str]:
-        # With this defined, `dict(columns)`, `{**columns}` and `copy` use `__getitem__` too.
-        return dict.__iter__(self)
-
-    __setitem__, __delitem__, __len__ = dict.__setitem__, dict.__delitem__, dict.__len__
-    __contains__, __ne__ = dict.__contains__, object.__ne__
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, Column]]]:
-        return dict, (dict(self),)
 
 
 class _ColumnsForMap(_ColumnsOnDemand):
@@ -169,7 +178,3 @@ class _ColumnsForMap(_ColumnsOnDemand):
         if name in self._old_names:
             # `map` would drop this new value from a LazyDict if `remove_columns` names the old one.
             self.__class__ = _ColumnsOnDemand  # type: ignore[assignment]
-
-    def __ior__(self, columns: Mapping[str, Column]) -> "_ColumnsForMap":  # type: ignore[override,misc]
-        self.update(columns)
-        return self

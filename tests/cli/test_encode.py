@@ -74,7 +74,7 @@ def test_only_the_last_block_is_short_and_it_is_reported(run, oracle):
     blocks = pq.read_table("ids.parquet")["input_ids"].to_pylist()
     assert blocks == [stream[start : start + 16] for start in range(0, len(stream), 16)]
     ending = f"in {len(blocks)} rows to ids.parquet; the last row has {len(blocks[-1])}."
-    assert f"{len(stream)} tokens of 12 documents {ending}" in outcome.err
+    assert f"{len(stream)} tokens {ending}" in outcome.err
 
 
 def test_a_folders_files_and_files_not_named_txt_are_whole_documents(run):
@@ -82,7 +82,7 @@ def test_a_folders_files_and_files_not_named_txt_are_whole_documents(run):
     texts = {"src/a.py": "x = 1\n\ny = 2\n", "src/b.txt": "one\r\ntwo", "c.md": "# Title\n\nText\n"}
     for name, text in texts.items():
         Path(name).write_bytes(text.encode())
-    assert "of 3 documents to ids.bin." in run("encode", *GPT2, "src", "c.md", "-o", "ids.bin").err
+    assert "Encoded 3 documents." in run("encode", *GPT2, "src", "c.md", "-o", "ids.bin").err
     decoded = run("decode", "ids.bin", "--json").out
     assert [json.loads(line)["text"] for line in decoded.splitlines()] == list(texts.values())
 
@@ -93,7 +93,7 @@ def test_plain_text_for_training_needs_its_format(run, source, output):
     Path("book.txt").write_text("one\ntwo\n")
     command = ("encode", *GPT2, source, *output.split())
     assert "--format text if each line" in run(*command, stdin="one\ntwo\n").error
-    for format, summary in ("text", "of 2 documents "), ("whole", "of 1 document "):
+    for format, summary in ("text", "Encoded 2 documents."), ("whole", "Encoded 1 document."):
         assert summary in run(*command, "--format", format, stdin="one\ntwo\n").err
 
 

@@ -197,7 +197,7 @@ def test_bad_records_are_skipped_on_request_and_counted_once_across_resumed_runs
     shutil.copytree("out", "strict")
     assert "Starting again" in run(*command, *f"strict/{output}".split()).err
     finished = run(*command, *f"out/{output}".split(), "--skip-bad").err
-    assert all(part in finished for part in ("Resuming", "Left out 2 bad records", "of 85 documents"))
+    assert all(part in finished for part in ("Resuming", "Left out 2 bad records", "Encoded 85 documents"))
     run(*command, *f"unbroken/{output}".split(), "--skip-bad")
     assert snapshot("out") == snapshot("unbroken")
     assert run("decode", "out", "--json").out == JSON_LINES * 17

@@ -114,7 +114,8 @@ class EncodeCommand(NamedTuple):
                 source, bool(markers.after), is_packed, self.family, self.pattern, format=written_format
             )
             totals = target.write(job, with_tokenizer(recipe, encoder, markers), advance, note)
-        note(_summary(job, target, totals))
+        note(f"Encoded {_counted(job.n_documents, 'document')}.")
+        note(_summary(target, totals, self.block_size))
 
     def _refuse_idle_options(self, written_format: str | None) -> None:
         is_parquet, has_rows = written_format == "parquet", written_format in (None, "parquet")
@@ -180,15 +181,16 @@ def _parse_tokens(written: str) -> int:
     return n_tokens
 
 
-def _summary(job: "EncodingJob", target: "TokenOutput", totals: "WrittenTotals") -> str:
-    def counted(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-    what = f"{counted(totals.tokens, 'token')} of {counted(job.n_documents, 'document')}"
-    rows = f" in {counted(totals.rows, 'row')}" if job.block_size else ""
+def _summary(target: "TokenOutput", totals: "WrittenTotals", block_size: int | None) -> str:
+    is_flat = target.path.suffix.lower() == ".bin"
+    rows = "" if is_flat else f" in {_counted(totals.rows, 'row')}"
     where = str(target.shard(0) if target.shard_size else target.path)
     if totals.shards > 1:
         where = f"{totals.shards:,} shards, {where} to {target.shard(totals.shards - 1).name}"
-    left_over = totals.tokens % job.block_size if job.block_size else 0
+    left_over = totals.tokens % block_size if block_size else 0
     last_row = f"; the last row has {left_over:,}" if left_over else ""
-    return f"Wrote {what}{rows} to {where}{last_row}."
+    return f"Wrote {_counted(totals.tokens, 'token')}{rows} to {where}{last_row}."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
