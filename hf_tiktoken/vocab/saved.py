@@ -131,6 +131,8 @@ def _look_up(digest: str, text: bytes, names: Collection[str]) -> tuple[int, dic
     size = len(vocab)
     if isinstance(vocab, list):
         vocab = {piece: id_ for id_, (piece, _) in enumerate(vocab)}
+    if not set(map(type, vocab.values())) <= {int}:
+        raise TypeError("an id in its vocabulary is not a whole number")
     ids = {name: vocab[name] for name in names if name in vocab}
     if is_large:
         cache.write(key, json.dumps([size, ids]).encode())

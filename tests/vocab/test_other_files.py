@@ -47,6 +47,14 @@ def test_the_format_of_tokenizers_1_is_named(tmp_path, saved):
     assert "not a valid" not in str(caught.value)
 
 
+@pytest.mark.parametrize("kind", [str, float])
+def test_ids_that_are_not_whole_numbers_are_named(tmp_path, saved, kind):
+    saved["model"]["vocab"] = {token: kind(id_) for token, id_ in saved["model"]["vocab"].items()}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(saved))
+    with pytest.raises(ValueError, match="not a whole number"):
+        resolve(tmp_path)
+
+
 @pytest.mark.parametrize("joined", [False, True])
 @pytest.mark.parametrize(
     ("merge", "missing"), [(["zzz", "a"], "zzz"), (["Q", "Z"], "QZ"), (["Q" * 99, "Q" * 99], "Q" * 198)]
