@@ -198,12 +198,12 @@ def test_enter_adds_the_tokenizer_of_exactly_that_name(visit, folder):
 
 def test_text_that_the_server_never_saw_is_kept_across_a_reload(visit):
     page, box = visit()
-    page.route("**/queue/join*", lambda route: None)
+    page.context.set_offline(True)
     box.fill("Once")
+    expect(page.get_by_text("Connection").first).to_be_visible()
     box.press_sequentially(" upon a", delay=30)
     page.get_by_label("Price").fill("3")
-    page.wait_for_timeout(200)
-    page.unroute("**/queue/join*")
+    page.context.set_offline(False)
     page.reload()
     expect(box).to_have_value("Once upon a")
     expect(page.get_by_label("Price")).to_have_value("3")

@@ -51,7 +51,12 @@ def launch(
                 min_width=320,
             )
             price = gradio.Textbox(
-                "", label="Price of a million tokens", placeholder="2.50", max_lines=1, min_width=200
+                "",
+                label="Price of a million tokens",
+                placeholder="2.50",
+                max_lines=1,
+                elem_id="price",
+                min_width=200,
             )
         fields = [text, picked, price]
         stamp, timer = gradio.Textbox(visible=False), gradio.Timer(_SECONDS_BETWEEN_POLLS, active=False)
@@ -66,10 +71,8 @@ def launch(
             "show_progress": "hidden",
         }
         restored.then(**redraw)
-        changes = [field.change for field in fields]
-        gradio.on([*changes, timer.tick], trigger_mode="always_last", **redraw)
-        # This runs in the browser alone, so it does not wait for a server that is busy or down.
-        gradio.on(changes, None, fields, js=browser.SAVE.replace("KEY", key), trigger_mode="multiple")
+        changes = [text.change, picked.change, price.change, timer.tick]
+        gradio.on(changes, trigger_mode="always_last", **redraw)
         picked.change(None, picked, picked, js=browser.COMPLETE.replace("LISTED", json.dumps(picker.listed)))
     try:
         # Each of these would otherwise follow a GRADIO_* variable, or fetch fonts from Google.
@@ -82,7 +85,7 @@ def launch(
             run_history=False,
             theme=gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
             head=f"<style>{browser.STYLE}</style>",
-            js=browser.ON_LOAD,
+            js=browser.ON_LOAD.replace("KEY", key),
             footer_links=[],
             prevent_thread_lock=True,
             quiet=True,

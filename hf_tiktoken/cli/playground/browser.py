@@ -1,6 +1,6 @@
 """The playground's own JavaScript and CSS.
 
-In the scripts, KEY stands for the name of the stored fields, and LISTED for the names in the picker's list.
+In the scripts, KEY stands for the prefix of the stored fields, and LISTED for the names in the picker's list.
 """
 
 # A request carries a stamp of its text, which the server copies into the answer. An answer for any other text
@@ -11,9 +11,20 @@ window.stampOf = text => {
     for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619) + 1 | 0;
     return `${text.length}:${hash}`;
 };
+// Session storage ends with the tab. Local storage would leave the text for any later app on this port.
+window.store = (field, value) => {
+    try {
+        sessionStorage.setItem(KEY + field, JSON.stringify(value));
+    } catch {
+        sessionStorage.setItem(KEY + field, '""');  // the text is over the quota
+    }
+};
 const outdated = document.head.appendChild(document.createElement("style"));
 document.addEventListener("input", ({target}) => {
-    if (target.closest("#text")) {
+    // Gradio's own events stop once the server is lost, so what is typed is stored from here.
+    const field = target.closest("#text, #price")?.id;
+    if (field) store(field, target.value);
+    if (field == "text") {
         outdated.textContent = `.hft [data-stamp]:not([data-stamp="${stampOf(target.value)}"])
             {animation: hft-hide 0s .3s forwards}`;
     }
@@ -44,21 +55,15 @@ COMPLETE = """picked => {
             ?? matches[0] ?? name;
     };
     const names = [...new Set(picked.filter(name => name.trim()).map(name => complete(name.trim())))];
+    store("picked", names);
     // An empty update changes nothing. A new list would count as a change, and so run this again.
     return [JSON.stringify(names) == JSON.stringify(picked) ? {__type__: "update"} : names];
 }"""
 # Gradio would compare the old and new results element by element, which takes longer than replacing them.
 SHOW_RESULTS = "watch('value', () => element.firstElementChild.innerHTML = props.value)"
-
-# Session storage ends with the tab. Local storage would leave the text for any later app on this port.
-SAVE = """(text, picked, price) => {
-    try {
-        sessionStorage.setItem(KEY, JSON.stringify([text, picked, price]));
-    } catch {
-        sessionStorage.setItem(KEY, JSON.stringify(["", picked, price]));  // the text is over the quota
-    }
-}"""
-RESTORE = "(...fields) => JSON.parse(sessionStorage.getItem(KEY)) ?? fields"
+RESTORE = """(...defaults) => ["text", "picked", "price"].map(
+    (field, index) => JSON.parse(sessionStorage.getItem(KEY + field)) ?? defaults[index]
+)"""
 
 STYLE = """
 @keyframes hft-hide{to{visibility:hidden}}
