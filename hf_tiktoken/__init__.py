@@ -15,6 +15,7 @@ _HOMES = {
     "TiktokenTokenizer": "transformers.tokenizer",
     "load": "transformers.tokenizer",
     "TokenizerLike": "transformers.tokenizer_like",
+    "patch_transformers": "transformers.speeding_up",
     "speed_up": "transformers.speeding_up",
     "count_tokens": "tools.counting",
     "count_chat": "tools.chat",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from hf_tiktoken.tools.splitting import split_text as split_text
     from hf_tiktoken.tools.splitting import truncate_text as truncate_text
     from hf_tiktoken.tools.view import show as show
+    from hf_tiktoken.transformers.speeding_up import patch_transformers as patch_transformers
     from hf_tiktoken.transformers.speeding_up import speed_up as speed_up
     from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer as TiktokenTokenizer
     from hf_tiktoken.transformers.tokenizer import load as load

@@ -68,7 +68,7 @@ def compiled_decoding():
 
 def stock_of(tokenizer):
     """Made from a copy, since handing the backend out changes how a tokenizer looks for edits."""
-    backend = copy.deepcopy(vars(tokenizer)["_tokenizer"].backend)
+    backend = copy.deepcopy(tokenizer._state.backend)
     return PreTrainedTokenizerFast(tokenizer_object=backend, pad_token=tokenizer.pad_token)
 
 

@@ -5,7 +5,9 @@ import ctypes
 import functools
 import importlib
 import inspect
-import sys
+import multiprocessing
+import re
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,8 @@ from tokenizers import Encoding, Tokenizer, decoders, models, normalizers, pre_t
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 import hf_tiktoken
-from hf_tiktoken.engine.watch import _address
+from hf_tiktoken.engine.backend_probes import probes_work, step_address
+from hf_tiktoken.transformers import calls
 from tests import generated
 
 STOCK_METHODS = [
@@ -31,6 +34,10 @@ STOCK_METHODS = [
     *("_get_files_timestamps", "_upload_modified_files"),
 ]
 STOCK_ATTRIBUTES = ["_tokenizer", "_special_tokens_map", "_add_bos_token", "_add_eos_token"]
+BACKEND_READERS = {
+    *("get_vocab", "get_vocab_size", "get_added_tokens_decoder", "id_to_token", "decode", "save"),
+    *("normalize_str", "pre_tokenize_str", "tokenize"),
+}
 MODULE_NAMES = {
     "numba.core.cgutils": ["Structure._getvalue"],
     "transformers.models.mbart.tokenization_mbart": ["MBartTokenizer._switch_to_input_mode"],
@@ -57,34 +64,44 @@ def look_up(module, name):
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
-def wrappers_point_at_their_value(name, make, field):
+def wrappers_point_at_their_value(name, make):
     backend, values = new_backend(), [make(), make()]
     addresses = []
     for value in (*values, values[0]):
         setattr(backend, name, value)
-        addresses.append(_address(getattr(backend, name), field))
+        addresses.append(step_address(getattr(backend, name)))
     return addresses[0] == addresses[2] != addresses[1]
 
 
-def a_backend_takes_attributes_that_hide_its_methods():
-    backend = new_backend()
-    vars(backend)["add_tokens"] = len
-    return backend.add_tokens is len and "add_tokens" not in backend.to_str()
+def stock_method(name):
+    method = inspect.getattr_static(PreTrainedTokenizerFast, name)
+    return ast.parse(textwrap.dedent(inspect.getsource(getattr(method, "fget", method))))
 
 
-def the_stock_class_edits_only_in_known_methods():
-    """Its reads of the backend are not watched, so an edit anywhere else would be missed."""
-    editors = {
-        function.name
-        for kind in PreTrainedTokenizerFast.__mro__[:2]
-        for function in ast.parse(inspect.getsource(kind)).body[0].body
-        for node in ast.walk(function)
-        if isinstance(node, ast.Attribute)
-        and isinstance(node.ctx, ast.Store)
-        and ast.unparse(node.value) in ("self._tokenizer", "self.backend_tokenizer")
-        and node.attr != "encode_special_tokens"
+def may_edit_or_keep_the_backend(tree):
+    """Whether a method does more with the backend, or with a part of it, than test it or call a reader."""
+    parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr in ("_tokenizer", "backend_tokenizer"):
+            while isinstance(parents[node], ast.Attribute | ast.Subscript):
+                node = parents[node]
+            user = parents[node]
+            is_call = isinstance(user, ast.Call)
+            is_read = is_call and user.func is node and getattr(node, "attr", None) in BACKEND_READERS
+            if not (
+                is_read or isinstance(user, ast.Compare) or (is_call and ast.unparse(user.func) == "type")
+            ):
+                return True
+    return False
+
+
+def hooks_called_by(*methods):
+    return {
+        node.func.attr
+        for method in methods
+        for node in ast.walk(stock_method(method))
+        if isinstance(node, ast.Call) and ast.unparse(getattr(node.func, "value", node)) == "self"
     }
-    return editors == {"__init__", "update_post_processor"}
 
 
 def word_at(value, offset, kind=ctypes.c_int64):
@@ -124,8 +141,10 @@ CHECKS = {
     f"BatchEncoding() holds just {BATCH_ATTRIBUTES}": lambda: (
         set(vars(BatchEncoding())) == {*BATCH_ATTRIBUTES}
     ),
-    "TokenizersBackend edits its backend only in known methods": the_stock_class_edits_only_in_known_methods,
-    "Tokenizer().__dict__": a_backend_takes_attributes_that_hide_its_methods,
+    "Tokenizer().__dict__, and the pointers in wrappers": probes_work,
+    "multiprocessing.current_process()._config": lambda: (
+        type(multiprocessing.current_process()._config) is dict
+    ),
     "Encoding.__getstate__": lambda: (
         list(ast.literal_eval(Encoding().__getstate__().decode())) == STATE_OF_AN_ENCODING
     ),
@@ -137,20 +156,13 @@ CHECKS = {
     },
     **{
         f"the pointer in a {kind.__name__}": functools.partial(
-            wrappers_point_at_their_value, "model", kind, 0
-        )
-        for kind in (models.BPE, models.WordPiece)
-    },
-    **{
-        f"the pointer in a {kind.__name__}": functools.partial(
-            wrappers_point_at_their_value, name, functools.partial(kind.custom, object()), 1
+            wrappers_point_at_their_value, name, functools.partial(kind.custom, object())
         )
         for name, kind in PYTHON_STEPS.items()
     },
     "the layout of ndarray and dtype": arrays_have_the_known_layout,
     "the layout of list": lists_have_the_known_layout,
     "the layout of str": lambda: hf_tiktoken.load(generated.encoding()).engine_status().running,
-    "sys._getframe": lambda: sys._getframe(0).f_globals["__name__"] == __name__,
 }
 
 
@@ -174,4 +186,44 @@ def test_the_list_is_complete():
     theirs = {*dir(stock()), *dir(BatchEncoding()), *dir(tiktoken.Encoding), *vars(generated.encoding())}
     standard = {"_asdict", "_fields", "_make", "_replace"}
     foreign = {name for name in used - (own - theirs) - standard if name[0] == "_" and name[1:2] != "_"}
-    assert {name for name in foreign if not any(name in listed for listed in CHECKS)} == set()
+    assert foreign - set(re.findall(r"\w+", " ".join(CHECKS))) == set()
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in calls._STOCK_READERS if hasattr(PreTrainedTokenizerFast, name)]
+)
+def test_a_stock_method_that_is_not_watched_only_reads(name):
+    assert not may_edit_or_keep_the_backend(stock_method(name))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "self._tokenizer.normalizer.lowercase = True",
+        "self._tokenizer.pre_tokenizer[0] = step",
+        "self.backend_tokenizer.add_tokens(tokens)",
+        "setattr(self._tokenizer.model, 'dropout', 1)",
+        "backend = self._tokenizer",
+    ],
+)
+def test_an_edit_would_be_noticed(line):
+    assert may_edit_or_keep_the_backend(ast.parse(line))
+
+
+@pytest.mark.parametrize(
+    ("method", "stock_methods", "harmless"),
+    [
+        ("__call__", ["__call__", "encode", "tokenize"], {"_switch_to_target_mode"}),  # only for text_target
+        ("_encode_plus", ["_encode_plus"], {"pad"}),  # only for sanitize_control_tokens
+        ("decode", ["decode"], set()),
+        ("batch_decode", ["batch_decode"], set()),
+        ("pad", ["pad"], set()),
+    ],
+)
+def test_the_list_of_bypassed_hooks_is_complete(method, stock_methods, harmless):
+    assert hooks_called_by(*stock_methods) - harmless == set(calls.BYPASSED_HOOKS[method])
+
+
+def test_nothing_reads_the_call_stack():
+    sources = "".join(path.read_text("utf-8") for path in Path(hf_tiktoken.__file__).parent.rglob("*.py"))
+    assert re.findall(r"_getframe|inspect\.(?:stack|currentframe)|f_back", sources) == []

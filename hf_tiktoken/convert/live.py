@@ -5,9 +5,10 @@ though loading would renumber them, and a token that was once special stays so, 
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.convert import components
@@ -23,6 +24,29 @@ _CUSTOM = {"type": "Custom"}
 _MAX_BACKENDS = 8
 
 
+class CallState(NamedTuple):
+    """What a call of the stock class leaves in its backend. The first two are as the backend gives them."""
+
+    truncation: dict[str, Any] | None
+    padding: dict[str, Any] | None
+    splits_special_tokens: bool
+
+
+def call_state(backend: "Tokenizer") -> CallState:
+    return CallState(backend.truncation, backend.padding, backend.encode_special_tokens)
+
+
+def set_call_state(backend: "Tokenizer", wanted: CallState) -> None:
+    """Only what differs is written, since a write fails while another thread encodes."""
+    truncation, padding, splits = wanted
+    if backend.truncation != truncation:
+        backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
+    if backend.padding != padding:
+        backend.enable_padding(**padding) if padding else backend.no_padding()
+    if backend.encode_special_tokens != splits:
+        backend.encode_special_tokens = splits
+
+
 def listed_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
     """The added tokens as the backend lists and saves them."""
     return tuple(
@@ -32,15 +56,40 @@ def listed_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
 
 
 def acting_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
-    """The added tokens as they act. One that is special without saying so shows it by being skipped."""
+    """The added tokens as they act. Trials find those that are special without saying so."""
 
-    def skips_any(ids: list[int]) -> bool:
-        return backend.decode(ids * 3, True) != backend.decode(ids * 3, False)  # a decoder may strip the ends
+    def any_is_skipped(tokens: list[AddedToken]) -> bool:
+        ids = [token.id for token in tokens] * 3  # a decoder may strip the ends
+        return backend.decode(ids, True) != backend.decode(ids, False)
 
-    tokens = listed_tokens(backend)
-    if not skips_any([token.id for token in tokens if not token.special]):
-        return tokens
-    return tuple(token._replace(special=token.special or skips_any([token.id])) for token in tokens)
+    def any_is_split(tokens: list[AddedToken]) -> bool:
+        text, found, left = " ".join(token.content for token in tokens), [], call_state(backend)
+        try:
+            for splits in (False, True):
+                set_call_state(backend, CallState(None, None, splits))
+                found.append(backend.encode(text).ids)
+        finally:
+            set_call_state(backend, left)
+        return found[0] != found[1]
+
+    listed = listed_tokens(backend)
+    as_given: list[AddedToken] = []
+    rewritten: list[AddedToken] = []  # by the normalizer, and then decoding never skips them
+    for token in (token for token in listed if not token.special):
+        (as_given if backend.id_to_token(token.id) == token.content else rewritten).append(token)
+    special = {
+        token.id
+        for tokens, shows in ((as_given, any_is_skipped), (rewritten, any_is_split))
+        if tokens and shows(tokens)
+        for token in tokens
+        if shows([token])
+    }
+    return tuple(token._replace(special=True) if token.id in special else token for token in listed)
+
+
+def with_allowed(tokens: Iterable[AddedToken], allowed: Container[str]) -> list[AddedToken]:
+    """`encode_special_tokens` turns off every special token, so those that are allowed pass as ordinary."""
+    return [token._replace(special=False) if token.content in allowed else token for token in tokens]
 
 
 def has_stale_tokens(backend: "Tokenizer", tokens: Iterable[AddedToken]) -> bool:
@@ -100,11 +149,7 @@ def twin_of(backend: "Tokenizer", model: "Model", steps: Mapping[str, object]) -
     """A backend with `model` and `steps`, and in all else like `backend`."""
     listed = listed_tokens(backend)
     twin = assemble(model, steps, list(set(acting_tokens(backend)).difference(listed)), listed)
-    twin.encode_special_tokens = backend.encode_special_tokens
-    if truncation := backend.truncation:
-        twin.enable_truncation(**truncation)
-    if padding := backend.padding:
-        twin.enable_padding(**padding)
+    set_call_state(twin, call_state(backend))
     return twin
 
 
@@ -115,23 +160,28 @@ def parse_model(text: bytes) -> "Model":
     return Tokenizer.from_buffer(b"".join([b'{"model":', text, b"}"])).model
 
 
-def copy_of(backend: "Tokenizer", model_text: bytes) -> "Tokenizer":
-    """A backend that acts like `backend`, and that no edit to it reaches. `model_text` is its model's JSON."""
+def exact_model(text: bytes) -> "Model":
+    """As `parse_model`, which now and then misreads a score's last digit, and so breaks a tie wrongly."""
     from tokenizers.models import Unigram
 
-    if type(backend.model) is Unigram:
-        # `tokenizers` reads the last digit of a score wrongly now and then, which changes how ties fall.
-        saved, given = json.loads(model_text), backend.model
-        model = Unigram(list(map(tuple, saved["vocab"])), saved["unk_id"], saved["byte_fallback"])
-        model.alpha, model.nbest_size = given.alpha, given.nbest_size
-    else:
-        model = parse_model(model_text)
-    shared = custom_steps(backend)
-    states = {
-        name: step for name, step in steps_of(backend).items() if step is not None and name not in shared
-    }
-    parsed = components.parse({name: json.loads(step.__getstate__()) for name, step in states.items()})  # type: ignore[arg-type]
-    return twin_of(backend, model, steps_of(parsed) | shared)
+    if not text.startswith(b'{"type":"Unigram"'):
+        return parse_model(text)
+    saved = json.loads(text)
+    return Unigram(list(map(tuple, saved["vocab"])), saved["unk_id"], saved["byte_fallback"])
+
+
+def saved_steps(steps: Mapping[str, object]) -> dict[str, Any]:
+    """Components as tokenizer.json writes them."""
+    return {name: json.loads(step.__getstate__()) for name, step in steps.items() if step is not None}  # type: ignore[arg-type]
+
+
+def copy_of(backend: "Tokenizer", model_text: bytes) -> "Tokenizer":
+    """A backend that acts like `backend` and is edited apart from it. `model_text` is its model's JSON."""
+    model, shared = exact_model(model_text), custom_steps(backend)
+    for name in filter(partial(hasattr, model), ("alpha", "nbest_size")):  # Unigram does not save these
+        setattr(model, name, getattr(backend.model, name))
+    copies = components.parse(saved_steps(steps_of(backend) | dict.fromkeys(shared)))
+    return twin_of(backend, model, steps_of(copies) | shared)
 
 
 class SharedParts:
@@ -168,12 +218,10 @@ class SpecBackends:
         spec, shared = self._spec, self._shared
         steps = {"normalizer": spec.normalizer, "pre_tokenizer": split_steps(spec), "decoder": spec.decoder}
         plain = {name: members for name, members in steps.items() if name not in self._custom_steps}
-        # encode_special_tokens turns off every special token, so the allowed ones pass as ordinary.
-        tokens = [t._replace(special=False) if t.content in (allowed or ()) else t for t in spec.added_tokens]
         backend = assemble(
             shared.model if shared else self._own_model,
             steps_of(components.parse(components.joined(**plain))) | self._custom_steps,
-            tokens,
+            with_allowed(spec.added_tokens, allowed or ()),
         )
         backend.encode_special_tokens = allowed is not None
         return backend

@@ -28,19 +28,6 @@ _SEARCHED, _TRIAL_CONTEXT, _MAX_TRIALS = 2048, 64, 32
 """Trying cuts out is slower than encoding, so the search soon gives up."""
 
 
-def parts_of(backend: "Tokenizer") -> "Tokenizer":
-    """A backend that shares the model and the steps around it, with no added tokens and no post-processor."""
-    from tokenizers import Tokenizer
-
-    bare = Tokenizer(backend.model)
-    bare.normalizer, bare.pre_tokenizer, bare.decoder = (
-        backend.normalizer,
-        backend.pre_tokenizer,
-        backend.decoder,
-    )
-    return bare
-
-
 def check_runs(texts: Sequence[str]) -> None:
     """Raises ValueError for a text on which `tokenizers` could panic."""
     if max(map(len, texts), default=0) >= MAX_RUN and any(map(_LONG_RUN.search, texts)):
@@ -54,18 +41,12 @@ def check_runs(texts: Sequence[str]) -> None:
 class Fallback:
     """Runs a Spec on `tokenizers`. It is an `EncodingPath`, and its own `Decoder`."""
 
-    def __init__(self, spec: Spec, parts: "SharedParts | Tokenizer | None") -> None:
-        shared = (
-            parts if parts is None or isinstance(parts, SharedParts) else SharedParts(parts, lambda: True)
-        )
+    def __init__(self, spec: Spec, shared: SharedParts | None) -> None:
         self._spec, self._backends = spec, SpecBackends(spec, shared)
 
     @property
     def decoder(self) -> "Fallback":
         return self
-
-    def new_backend(self, allowed: Allowed) -> "Tokenizer":
-        return self._backends._new(allowed)
 
     def backend(self, allowed: Allowed = None) -> "Tokenizer":
         """It is kept for later calls, so the caller must not change it."""

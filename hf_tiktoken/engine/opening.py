@@ -3,14 +3,20 @@
 import functools
 import os
 import sys
+import weakref
 from collections import deque
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from hf_tiktoken.convert import parse_backend
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.vocab import resolve
 from hf_tiktoken.vocab.fetch import VOCAB_DIR
 
+if TYPE_CHECKING:
+    from hf_tiktoken.engine.backend_state import BackendState
+
 _from_files: deque[Encoder] = deque(maxlen=4)
+_foreign_states: "weakref.WeakKeyDictionary[object, BackendState]" = weakref.WeakKeyDictionary()
 
 
 def open_encoder(source: Any, *, family: str | None = None, pattern: str | None = None) -> Encoder:
@@ -58,10 +64,26 @@ def _open_foreign(tokenizer: Any) -> Encoder:
         raise TypeError(
             f"Expected a fast tokenizer, or the name or path of one, not {type(tokenizer).__name__}."
         )
-    from hf_tiktoken.engine.watch import real_backend, watch_of
+    state = foreign_state(backend)
+    state.refuse_obstacle()
+    if backend is tokenizer:
+        return state.encoder("", {})
+    return state.encoder(tokenizer.name_or_path, roles_of(tokenizer))
 
-    watch = watch_of(real := real_backend(backend))
-    watch.hand_out()
-    return (
-        watch.encoder() if real is tokenizer else watch.encoder(tokenizer.name_or_path, roles_of(tokenizer))
-    )
+
+def foreign_state(backend: Any) -> "BackendState":
+    """The state of someone else's backend, or of a real copy of another library's imitation of one."""
+    from hf_tiktoken.engine.backend_probes import count_edits
+    from hf_tiktoken.engine.backend_state import BackendState
+
+    if not _is_instance(backend, "tokenizers", "Tokenizer"):
+        backend = _parsed(backend.to_str())
+    state = _foreign_states.get(backend)
+    if state is None:
+        count_edits(backend)  # which needs the backend itself, not a proxy
+        state = _foreign_states[backend] = BackendState(weakref.proxy(backend))
+        state.hand_out()
+    return state
+
+
+_parsed = functools.lru_cache(maxsize=2)(parse_backend)

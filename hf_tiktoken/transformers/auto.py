@@ -6,13 +6,6 @@ from types import ModuleType
 from typing import Any
 
 AUTO_MODULE = "transformers.models.auto.tokenization_auto"
-SAVED_CLASS_NAME = "TokenizersBackendFastFast"
-"""The class that saved folders name.
-
-AutoTokenizer drops one "Fast" and looks the rest up among registered names, where this package puts it.
-Failing that it drops the other, which leaves the stock class. A name that resolves either way is what lets a
-folder have an auto_map (see `saving`) and still never ask whether to trust its code.
-"""
 
 
 def _register(auto_module: ModuleType) -> None:
@@ -21,6 +14,7 @@ def _register(auto_module: ModuleType) -> None:
     try:
         import tiktoken  # noqa: F401  (the class needs it as soon as it meets a pattern that is not cached)
 
+        from hf_tiktoken.transformers.saving import SAVED_CLASS_NAME
         from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
     except ImportError:
         # This runs inside the program's import of transformers, which must not fail for our sake.

@@ -1,12 +1,14 @@
-"""The keyword options of `load` and of the constructors, for type checkers and for catching misspellings."""
+"""The options of `load` and the constructors: their types, misspellings, and those of BERT and Whisper."""
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
 from tokenizers import AddedToken
 
 from hf_tiktoken._support.keywords import refuse_near_misses
+from hf_tiktoken.vocab import Spec, steps
 from hf_tiktoken.vocab.folders import HUB_OPTIONS
 from hf_tiktoken.vocab.sources import RANK_OPTIONS
 
@@ -55,7 +57,7 @@ class StockOptions(_Roles, total=False):
     use_fast: bool
 
 
-class Options(StockOptions, total=False):
+class LoadOptions(StockOptions, total=False):
     """What every constructor takes. `load` describes each."""
 
     engine: EngineMode
@@ -66,7 +68,7 @@ class Options(StockOptions, total=False):
     word_separator: str
 
 
-class FolderOptions(Options, total=False):
+class FolderOptions(LoadOptions, total=False):
     """For a folder or repository, which may hold a rank file."""
 
     family: str | None
@@ -89,3 +91,52 @@ def for_resolve(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in filter(options.__contains__, _SHORT_NAMES):
         raise TypeError(f"There is no option {name}=. Did you mean {name}_token=?")
     return {key: value for key, value in options.items() if key in RESOLVE_OPTIONS}
+
+
+_BERT_FIELDS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
+
+
+def with_bert_options(spec: Spec, given: Mapping[str, Any]) -> Spec:
+    """`spec` with the options that are `given`, such as `do_lower_case`, if it has BERT's normalizer."""
+    fields = {field: given[name] for name, field in _BERT_FIELDS.items() if given.get(name) is not None}
+    changed = ({**step, **fields} if step["type"] == "BertNormalizer" else step for step in spec.normalizer)
+    return replace(spec, normalizer=tuple(changed))
+
+
+_START, _END = "<|startoftranscript|>", "<|endoftext|>"
+_WHISPER_OPTIONS = ("language", "task", "predict_timestamps")
+_TASKS = ("transcribe", "translate")
+
+
+def with_whisper_prompt(spec: Spec, settings: Mapping[str, Any], given: Mapping[str, Any]) -> Spec:
+    """`spec` with the template that Whisper's class makes, if any of its options is `given`.
+
+    The folder's `settings` fill in the others. Its tokenizer.json already has the template for those alone.
+    """
+    if all(given.get(name) is None for name in _WHISPER_OPTIONS):
+        return spec
+    ids = {token.content: token.id for token in spec.added_tokens}
+    if _START not in ids:
+        return spec
+    language, task, predict_timestamps = ({**settings, **given}.get(name) for name in _WHISPER_OPTIONS)
+    prompt = [_START]
+    if language is not None:
+        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+        prompt.append(f"<|{TO_LANGUAGE_CODE.get(language.lower(), language.lower())}|>")
+        if prompt[-1] not in ids or prompt[-1][2:-2] not in TO_LANGUAGE_CODE.values():
+            raise ValueError(
+                f"{spec.name} has no language {language!r}. Give one such as 'japanese' or 'ja'."
+            )
+    if task is not None:
+        if task not in _TASKS:
+            raise ValueError(f"task must be one of {', '.join(_TASKS)}, not {task!r}.")
+        prompt.append(f"<|{task}|>")
+    if not predict_timestamps:
+        prompt.append("<|notimestamps|>")
+    kept = (step for step in spec.post_processor if step["type"] != "TemplateProcessing")
+    return replace(spec, post_processor=(*kept, steps.template(prompt, [_END], ids, each_text=False)))

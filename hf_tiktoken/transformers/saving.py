@@ -14,11 +14,17 @@ from tokenizers.models import BPE
 from hf_tiktoken._support.files import replacing, staging
 from hf_tiktoken._support.keywords import refuse_near_misses
 from hf_tiktoken.convert import components
-from hf_tiktoken.transformers.auto import SAVED_CLASS_NAME
 from hf_tiktoken.vocab.config import TEMPLATE_FILE, TEMPLATE_FOLDER
 from hf_tiktoken.vocab.folders import HUB_OPTIONS
 from hf_tiktoken.vocab.rank_file import format_ranks
 
+SAVED_CLASS_NAME = "TokenizersBackendFastFast"
+"""The class that saved folders name.
+
+AutoTokenizer drops one "Fast" and looks the rest up among registered names, where this package puts it.
+Failing that it drops the other, which leaves the stock class. A name that resolves either way is what lets a
+folder have an auto_map (see below) and still never ask whether to trust its code.
+"""
 PORTABLE_CLASS_NAME = "PreTrainedTokenizerFast"
 # Beside some model types (qwen2 among them) AutoTokenizer swaps in that type's own class, which rebuilds the
 # backend with its own pattern. It never does so when the configuration has an auto_map, so an auto_map that

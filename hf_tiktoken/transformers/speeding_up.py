@@ -1,33 +1,33 @@
-"""`speed_up`: the engine under a tokenizer that a program already has."""
+"""`speed_up` and `patch_transformers`: the engine under tokenizers that a program already has."""
 
 import copy
 import functools
+import io
+import pickle
 from types import NoneType
 from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
-from tokenizers.models import Unigram
 from transformers import PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import BatchEncoding
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
+from hf_tiktoken._support.patching import Patch, Restore, Undo
+from hf_tiktoken.engine.backend_state import BackendState
 from hf_tiktoken.engine.coverage import EngineStatus
-from hf_tiktoken.engine.fallback import parts_of
-from hf_tiktoken.transformers.batch.row_format import StrideTooLong
-from hf_tiktoken.transformers.calls import DecodingCalls, EncodingCalls
-from hf_tiktoken.transformers.calls.holding import unbuilt_copy
-from hf_tiktoken.transformers.calls.options import OWN_OPTIONS, Options
-from hf_tiktoken.transformers.calls.watching import Snapshot
+from hf_tiktoken.transformers.batch.arrangements import StrideTooLong
+from hf_tiktoken.transformers.call_plan import OWN_OPTIONS, CallPlan, Keywords, call_state_of
+from hf_tiktoken.transformers.calls import CallCache, EngineCalls
 
 AnyTokenizer = TypeVar("AnyTokenizer", bound=PreTrainedTokenizerBase)
-_COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+_MANY_ITEMS = 10_000
 
 
 def speed_up(tokenizer: AnyTokenizer) -> AnyTokenizer:
     """Run a transformers tokenizer on the compiled engine, with exactly its own results.
 
     Args:
-        tokenizer: Any transformers tokenizer. It is not changed. Byte-level BPE gains; others work as before.
+        tokenizer: Any transformers tokenizer. It is not changed.
 
     Returns:
         A copy that is an instance of the same class, and also has `engine_status()`. A tokenizer that this
@@ -35,6 +35,7 @@ def speed_up(tokenizer: AnyTokenizer) -> AnyTokenizer:
 
     Raises:
         TypeError: If it is no transformers tokenizer.
+        ValueError: If it was edited into a state that cannot be copied. The message says how to mend it.
 
     Example:
         >>> from transformers import AutoTokenizer
@@ -47,40 +48,103 @@ def speed_up(tokenizer: AnyTokenizer) -> AnyTokenizer:
             f"speed_up takes a transformers tokenizer, not {type(tokenizer).__name__}. "
             "For a name, a file or a tiktoken Encoding, use load."
         )
-    if isinstance(tokenizer, EncodingCalls | _KeepsItsIdentity):
+    if isinstance(tokenizer, EngineCalls | _KeepsItsIdentity):
         return tokenizer
-    given_class: type = type(tokenizer)
-    faster = _copy_of(tokenizer)
-    faster.__class__ = _subclass_of(given_class)
-    if isinstance(faster, _SpedUpCalls):
-        faster._adopt(vars(faster)["_tokenizer"])
-        given = tokenizer.backend_tokenizer
-        if given.encode_special_tokens:  # a copy loses it
-            faster._backend.encode_special_tokens = True
-        if isinstance(given.model, Unigram):
-            faster._backend.model = given.model  # a copy goes through JSON, which rounds its scores
-        faster._start_encoder(None)
-    return faster
+    given_class, given = type(tokenizer), vars(tokenizer).get("_tokenizer")
+    if type(given) is not Tokenizer:
+        try:
+            return _convert(copy.deepcopy(tokenizer), given_class)
+        except (TypeError, pickle.PicklingError):  # it holds something native, such as a word segmenter
+            return _convert(copy.copy(tokenizer), given_class)
+    state = BackendState.of_copy(given)
+    copies = {id(value): quick for value in vars(tokenizer).values() if (quick := _quick_to_pickle(value))}
+    return _convert(copy.deepcopy(tokenizer, {**copies, id(given): state.backend}), given_class, state)
 
 
-def _copy_of(tokenizer: Any) -> Any:
-    try:
-        given = vars(tokenizer).get("_tokenizer")
-        # A class that copies itself in a way of its own may need a real backend for that.
-        is_usual = all(
-            getattr(type(tokenizer), name, None) is getattr(object, name, None) for name in _COPY_HOOKS
-        )
-        holder = unbuilt_copy(given) if is_usual and type(given) is Tokenizer else None
-        return copy.deepcopy(tokenizer, {id(given): holder} if holder else {})
-    except Exception:
-        if not isinstance(tokenizer, TokenizersBackend):
-            return copy.copy(tokenizer)
-    # `tokenizers` cannot copy a step that is written in Python, so the copy's backend is put together here.
-    given = tokenizer.backend_tokenizer
-    backend = parts_of(given)
-    backend.post_processor = given.post_processor
-    backend.add_tokens([token for _, token in sorted(given.get_added_tokens_decoder().items())])
-    return copy.deepcopy(tokenizer, {id(given): backend})
+def patch_transformers() -> Undo:
+    """Make each fast tokenizer that `from_pretrained` loads from now on a sped-up one, as `speed_up` would.
+
+    This reaches code that loads its own, such as pipelines, processors and sentence-transformers, and also
+    worker processes that are started meanwhile.
+
+    Returns:
+        A function that ends the patch, and is also a context manager. Tokenizers stay as they were loaded.
+
+    Example:
+        >>> from transformers import AutoTokenizer
+        >>> with patch_transformers():
+        ...     AutoTokenizer.from_pretrained("openai-community/gpt2").engine_status().running
+        True
+    """
+    return _PATCH.start()
+
+
+def _wrap_loading() -> Restore:
+    earlier = vars(TokenizersBackend).get("from_pretrained")
+
+    @functools.wraps(TokenizersBackend.from_pretrained)
+    def from_pretrained(cls: type[TokenizersBackend], *args: Any, **kwargs: Any) -> object:
+        load = earlier.__get__(None, cls) if earlier else super(TokenizersBackend, cls).from_pretrained
+        loaded = load(*args, **kwargs)
+        if isinstance(loaded, EngineCalls) or not isinstance(loaded, TokenizersBackend):
+            return loaded
+        # No one else has it yet, so it needs no copy.
+        vars(loaded).update({k: quick for k, v in vars(loaded).items() if (quick := _quick_to_pickle(v))})
+        return _convert(loaded, type(loaded))
+
+    def restore() -> None:
+        del TokenizersBackend.from_pretrained
+        if earlier:
+            TokenizersBackend.from_pretrained = earlier  # type: ignore[method-assign]
+
+    TokenizersBackend.from_pretrained = classmethod(from_pretrained)  # type: ignore[method-assign,assignment]
+    return restore
+
+
+_PATCH = Patch(_wrap_loading, patch_transformers)
+
+
+def _convert(tokenizer: Any, given_class: type, state: BackendState | None = None) -> Any:
+    """Turn a tokenizer that no one else has into a sped-up one. `state` may be that of its backend."""
+    tokenizer.__class__ = _subclass_of(given_class)
+    if isinstance(tokenizer, _SpedUpCalls):
+        backend = vars(tokenizer)["_tokenizer"]
+        if type(backend) is Tokenizer:
+            vars(tokenizer)["_tokenizer"] = (
+                state if state and state.shell is backend else BackendState(backend)
+            )
+        tokenizer._current()  # now, so that no call waits for the engine and forked workers inherit it
+    return tokenizer
+
+
+class _QuickToPickle:
+    """Models' classes keep their vocabulary and merges, which `datasets` would hash item by item."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        pickler = pickle.Pickler(stream := io.BytesIO(), 5)
+        pickler.fast = True  # otherwise the bytes depend on which equal strings are one object
+        pickler.dump(self.copy())  # type: ignore[attr-defined]
+        return _refill, (type(self), stream.getvalue())
+
+
+class _LargeDict(_QuickToPickle, dict): ...
+
+
+class _LargeList(_QuickToPickle, list): ...
+
+
+def _refill(kind: type, content: bytes) -> object:
+    return kind(pickle.loads(content))
+
+
+def _quick_to_pickle(value: Any) -> _QuickToPickle | None:
+    """An equal copy of a large dict or list of plain values; None for anything else."""
+    if type(value) not in (dict, list) or len(value) < _MANY_ITEMS:
+        return None
+    is_dict = type(value) is dict
+    if not set(map(type, value.values() if is_dict else value)) <= {str, int, float, tuple}:
+        return None
+    return _LargeDict(value) if is_dict else _LargeList(value)
 
 
 @functools.cache
@@ -89,7 +153,7 @@ def _subclass_of(given: type) -> type:
     ours = _SpedUpCalls if issubclass(given, TokenizersBackend) else _KeepsItsIdentity
     bases = (ours,) if given is TokenizersBackend else (given, ours)
     # Saved folders name the class, and a model's own code is found by its module.
-    namespace: dict[str, Any] = {
+    namespace: Keywords = {
         "__module__": given.__module__,
         "__doc__": given.__doc__,
         # Python would add this when an instance is first copied, which changes the `datasets` hash.
@@ -105,7 +169,7 @@ def _from_pretrained(cls: Any, *args: Any, **kwargs: Any) -> Any:
     return speed_up(cls._given.from_pretrained(*args, **kwargs))
 
 
-def _stock_accepts(given: dict[str, Any]) -> bool:
+def _stock_accepts(given: Keywords) -> bool:
     """False for values of options that our own class is more lenient about."""
     flags = given.get("add_special_tokens", True), given.get("is_split_into_words", False)
     max_length = given.get("max_length")
@@ -117,7 +181,7 @@ def _stock_accepts(given: dict[str, Any]) -> bool:
     )
 
 
-class _Recipe:
+class _OwnPickle:
     """Pickles as a tokenizer does by its class's own `__reduce__`. vLLM makes such classes in a function."""
 
     def __init__(self, given: type, reduced: Any) -> None:
@@ -128,8 +192,10 @@ class _Recipe:
 
 
 def _new_instance(sample: Any) -> Any:
-    """An empty sped-up tokenizer. `sample` is the given class, a _Recipe, or what a _Recipe has made."""
-    kind = sample if isinstance(sample, type) else sample.given if type(sample) is _Recipe else type(sample)
+    """An empty sped-up tokenizer. `sample` is the given class, an _OwnPickle, or what that has made."""
+    kind = (
+        sample if isinstance(sample, type) else sample.given if type(sample) is _OwnPickle else type(sample)
+    )
     return object.__new__(_subclass_of(vars(kind).get("_given", kind)))
 
 
@@ -145,100 +211,35 @@ class _KeepsItsIdentity:
             return reduced
         if type(self).__reduce__ is object.__reduce__:
             return _new_instance, (self._given,), *reduced[2:]
-        return _new_instance, (_Recipe(self._given, reduced),), self.__getstate__()
+        return _new_instance, (_OwnPickle(self._given, reduced),), self.__getstate__()
 
     def engine_status(self) -> EngineStatus:
         return EngineStatus(False, "it is not a fast tokenizer")
 
 
-class _SpedUpCalls(EncodingCalls, DecodingCalls, _KeepsItsIdentity):
-    """Our calls, without the ways in which `TiktokenTokenizer` departs from the stock class."""
+class _SpedUpCalls(EngineCalls, _KeepsItsIdentity):
+    """Our calls, with all of the stock class's habits: its errors, and the state that a call leaves."""
 
-    def _read_options(self, snapshot: Snapshot, given: dict[str, Any]) -> Options | None:
+    def _read_plan(self, cache: CallCache, given: Keywords) -> CallPlan | None:
         if not _stock_accepts(given):
             return None
         try:
-            known = {name: value for name, value in given.items() if name not in OWN_OPTIONS}
-            options = super()._read_options(snapshot, known)
+            plan = super()._read_plan(cache, {k: v for k, v in given.items() if k not in OWN_OPTIONS})
         except (ValueError, TypeError):  # the stock method raises its own error
             return None
-        return options if not options or options.encoder.engine else options._replace(needs_stock=True)
+        if plan is None:
+            return None
+        # Without the engine, rows are laid out here only if they are cut, which tokenizers 0.23.2 gets wrong.
+        needs_stock = plan.needs_stock or not (plan.encoder.status.running or plan.row_format.truncation)
+        return plan._replace(needs_stock=needs_stock, call_state=call_state_of(plan))
 
-    def _usual_options(self, given: dict[str, Any]) -> Options | None:
-        options = super()._usual_options(given)
-        if options:
-            self._remember(options)
-        return options
-
-    def _encode_with(self, options: Options, text: Any, text_pair: Any) -> BatchEncoding:
-        self._remember(options)
-        return super()._encode_with(options, text, text_pair)
-
-    def _lay_out(self, options: Options, text: Any, text_pair: Any) -> BatchEncoding:
+    def _lay_out(self, plan: CallPlan, text: Any, text_pair: Any) -> BatchEncoding:
         try:
-            batch = super()._lay_out(options, text, text_pair)
+            batch = super()._lay_out(plan, text, text_pair)
             if batch.encodings and not batch.encodings.cells.text_tokens.had_surrogates:  # type: ignore[attr-defined]
                 return batch
         except StrideTooLong:  # on which the stock method would panic
             raise
         except (ValueError, TypeError):
             pass
-        return self._encode_as_stock(text, text_pair, options.given)
-
-    def _encode_as_stock(self, text: Any, text_pair: Any, given: dict[str, Any]) -> BatchEncoding:
-        self._write_last_call()
-        return TokenizersBackend._encode_plus(self, text, text_pair, **given)
-
-    # The stock class leaves each call's padding and truncation in the backend, and so saves them. Writing
-    # them takes as long as a short call, so it waits until something could see the difference.
-
-    def _remember(self, options: Options) -> None:
-        watch = self._snapshot.watch
-        watch.last_call = options
-        if watch.is_handed_out:
-            self._write_last_call()
-
-    def _write_last_call(self) -> None:
-        watch = self._snapshot.watch
-        options = watch and watch.last_call
-        if not options:
-            return
-        watch.last_call, backend, (_, cut, padding, _) = None, watch.backend, options.row_format
-        backend.encode_special_tokens = options.allowed is not None
-        if cut:
-            backend.enable_truncation(
-                cut.max_length, stride=cut.stride, strategy=cut.strategy, direction=cut.side
-            )
-        else:
-            backend.no_truncation()
-        if padding:
-            backend.enable_padding(
-                direction=padding.side,
-                pad_id=padding.slot.id,
-                pad_type_id=padding.slot.type_id,
-                pad_token=padding.slot.token,
-                length=padding.length,
-                pad_to_multiple_of=options.given.get("pad_to_multiple_of"),
-            )
-        else:
-            backend.no_padding()
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        self._write_last_call()
-        return super().__reduce_ex__(protocol)
-
-    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Any:
-        self._write_last_call()
-        return super().train_new_from_iterator(*args, **kwargs)
-
-    def _hand_out(self) -> None:
-        self._write_last_call()
-        super()._hand_out()
-
-    def _save_pretrained(self, *args: Any, **kwargs: Any) -> tuple[str, ...]:
-        self._write_last_call()
-        return super()._save_pretrained(*args, **kwargs)
-
-    def set_truncation_and_padding(self, *args: Any, **kwargs: Any) -> None:
-        self._write_last_call()
-        super().set_truncation_and_padding(*args, **kwargs)
+        return self._encode_as_stock(text, text_pair, plan.given)

@@ -1,27 +1,49 @@
-"""The tokenizer class: how it is made and saved. Its calls are in `calls`, and its edits in `editing`."""
+"""`TiktokenTokenizer` and `load`: how it is made, edited and saved, and where it departs from stock."""
 
+import codecs
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, get_args
 
-from tokenizers import Tokenizer
+import numpy as np
+from tokenizers import AddedToken, Tokenizer, processors
+from transformers.tokenization_utils_base import BatchEncoding
 
+from hf_tiktoken._support.tokens import FlatTokens
 from hf_tiktoken.convert import build_backend, components
-from hf_tiktoken.convert.to_tiktoken import exact_vocabulary
-from hf_tiktoken.transformers import saving
-from hf_tiktoken.transformers.bert import with_bert_options
-from hf_tiktoken.transformers.calls.options import checked_separator
-from hf_tiktoken.transformers.editing import EditableTokenizer
+from hf_tiktoken.convert.to_tiktoken import exact_ranks, exact_vocabulary
+from hf_tiktoken.engine.backend_state import BackendState
+from hf_tiktoken.engine.compiled import Allowed
+from hf_tiktoken.engine.fallback import check_runs
+from hf_tiktoken.engine.kernels.windows import NO_SEQUENCE
+from hf_tiktoken.engine.rewriting import repaired
+from hf_tiktoken.engine.template import Slot, Template, read_markers
+from hf_tiktoken.engine.texts import as_strings, own_texts
+from hf_tiktoken.transformers import editing, saving
+from hf_tiktoken.transformers.batch.arrangements import RowFormat, Truncation
+from hf_tiktoken.transformers.batch.inputs import PLAIN_TEXTS, Inputs, read_inputs
+from hf_tiktoken.transformers.batch.layout import Layout
+from hf_tiktoken.transformers.batch.rows import Cells, cells
+from hf_tiktoken.transformers.call_plan import (
+    Keywords,
+    allowed_by,
+    checked_separator,
+    output_keys,
+    read_truncation,
+    separator_for,
+)
+from hf_tiktoken.transformers.calls import EngineCalls
 from hf_tiktoken.transformers.keywords import (
     RESOLVE_OPTIONS,
     EngineMode,
     FolderOptions,
-    Options,
+    LoadOptions,
     StockOptions,
     for_resolve,
+    with_bert_options,
+    with_whisper_prompt,
 )
-from hf_tiktoken.transformers.whisper import with_whisper_prompt
 from hf_tiktoken.vocab import Source, Spec, resolve, sources, steps
 from hf_tiktoken.vocab.folders import HUB_OPTIONS
 from hf_tiktoken.vocab.models import model_named
@@ -31,7 +53,7 @@ if TYPE_CHECKING:
     import tiktoken
 
 
-class TiktokenTokenizer(EditableTokenizer):
+class TiktokenTokenizer(EngineCalls):
     """A fast tokenizer that gives tiktoken's ids.
 
     Make one with `load`, or with `from_encoding`, `from_model`, `from_rank_file` or `from_pretrained`. Each
@@ -49,6 +71,9 @@ class TiktokenTokenizer(EditableTokenizer):
         >>> TiktokenTokenizer.from_encoding("gpt2")("Once upon")["input_ids"]
         [7454, 2402]
     """
+
+    _saves_portable = False
+    """What `save_pretrained` does if it is not told."""
 
     def __init__(
         self,
@@ -80,7 +105,7 @@ class TiktokenTokenizer(EditableTokenizer):
             kwargs.pop(name, None)
         super().__init__(*args, **kwargs, add_prefix_space=None)
         if word_separator is ...:
-            word_separator = "" if self._marks_start_of_text() else " "
+            word_separator = "" if editing.marks_start_of_text(self._backend) else " "
         self.word_separator = checked_separator(word_separator)
         # Scripts pass this to every tokenizer, and those that are not byte-level have no use for it.
         if steps.is_byte_level(components.steps(self._backend.pre_tokenizer)):
@@ -93,14 +118,16 @@ class TiktokenTokenizer(EditableTokenizer):
             "word_separator": self.word_separator,
             "trim_offsets": trim_offsets,
         }
-        self._start_encoder(spec.model if spec else None)
+        if state := self._state:
+            state.is_handed_out = False  # only the stock constructor has had it
+        self._current()  # now, so that no call waits for the engine and forked workers inherit it
 
     def _take_spec(self, spec: Spec, options: dict[str, Any]) -> dict[str, Any]:
         """Build the backend, and return the options for the stock constructor."""
         if "pad_token" in options:
             spec = without_gap_padding(spec)
         roles = {key: str(options[key]) for key in self.SPECIAL_TOKENS_ATTRIBUTES if options.get(key)}
-        self._adopt(build_backend(spec.with_roles(roles)))
+        vars(self)["_tokenizer"] = BackendState(build_backend(spec.with_roles(roles)), spec.model)
         if spec.saved_call:
             saved = components.parse(spec.saved_call)
             if saved.truncation:
@@ -125,7 +152,7 @@ class TiktokenTokenizer(EditableTokenizer):
         return tokenizer
 
     @classmethod
-    def from_encoding(cls, encoding: "str | tiktoken.Encoding", **options: Unpack[Options]) -> Self:
+    def from_encoding(cls, encoding: "str | tiktoken.Encoding", **options: Unpack[LoadOptions]) -> Self:
         """Make a tokenizer from a named encoding or a `tiktoken.Encoding`.
 
         Args:
@@ -146,7 +173,7 @@ class TiktokenTokenizer(EditableTokenizer):
         return cls._from_spec(sources.resolve_encoding(encoding, **for_resolve(options)), options)
 
     @classmethod
-    def from_model(cls, model: str, **options: Unpack[Options]) -> Self:
+    def from_model(cls, model: str, **options: Unpack[LoadOptions]) -> Self:
         """Make the tokenizer of an OpenAI model.
 
         Args:
@@ -174,7 +201,7 @@ class TiktokenTokenizer(EditableTokenizer):
         family: str | None = None,
         pattern: str | None = None,
         special_tokens: Mapping[str, int] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[LoadOptions],
     ) -> Self:
         """Make a tokenizer from a rank file or a tekken.json.
 
@@ -238,11 +265,230 @@ class TiktokenTokenizer(EditableTokenizer):
             tokenizer, name, *args, **kwargs | {"is_local": os.path.isdir(name)}
         )
 
+    # Where calls depart from the stock class.
+
+    def encode_flat(
+        self,
+        texts: str | Iterable[str],
+        offsets: bool = False,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool | None = None,
+    ) -> FlatTokens:
+        """Encode into one NumPy array, with no Python object for any token.
+
+        Args:
+            texts: One text or many. An Arrow array is read in place.
+            offsets: Also give each token's place in its text.
+            add_special_tokens: Add BOS and EOS as a call does.
+            split_special_tokens: Read the names of special tokens as plain text. None takes the tokenizer's.
+
+        Returns:
+            The ids that `self(texts)` gives, end to end, and where each text's ids start.
+
+        Raises:
+            TypeError: If a text is no string.
+
+        Example:
+            >>> from hf_tiktoken import load
+            >>> flat = load("gpt2").encode_flat(["Hello world", "Hi"])
+            >>> flat.ids.tolist(), flat.row_starts.tolist()
+            ([15496, 995, 17250], [0, 2, 3])
+        """
+        texts, cache = [texts] if isinstance(texts, str) else texts, self._current()
+        if cache and (template := cache.template) and not self._overridden("_encode_plus"):
+            template = template if add_special_tokens else template.without_special_tokens()
+            tokens = cache.encoder.encode(texts, allowed_by(self, split_special_tokens), offsets)
+            table: Cells = Layout(tokens, RowFormat(template), PLAIN_TEXTS)
+        else:
+            given = {"add_special_tokens": add_special_tokens, "split_special_tokens": split_special_tokens}
+            table = cells(self._encode_as_stock(as_strings(own_texts(texts)), None, given))
+        return FlatTokens(table.column("ids"), table.row_starts, table.column("offsets") if offsets else None)
+
+    def encode_plain(
+        self, texts: str | Iterable[str], *, offsets: bool = False, word_ids: bool = False
+    ) -> FlatTokens:
+        """Encode the texts alone: no BOS or EOS, untrimmed offsets, and special tokens read as plain text.
+
+        Args:
+            texts: One text or many.
+            offsets: Also give each token's place in its text.
+            word_ids: Also give the number of each token's word in its text.
+
+        Returns:
+            The tokens of all texts, end to end, and where each text's tokens start.
+
+        Raises:
+            TypeError: If a text is no string.
+
+        Example:
+            >>> from hf_tiktoken import load
+            >>> load("gpt2").encode_plain("Hello world", offsets=True).offsets.tolist()
+            [[0, 5], [5, 11]]
+        """
+        texts = [texts] if isinstance(texts, str) else texts
+        return self._encoder().encode_plain(texts, offsets=offsets, word_ids=word_ids)
+
+    def _encode_as_stock(self, text: Any, text_pair: Any, given: Keywords) -> BatchEncoding:
+        """The stock method, with this class's inputs and errors. What it writes goes to a spare backend."""
+        inputs = texts, grouping, is_batch = read_inputs(text, text_pair, separator_for(self, given))
+        allowed = self._allowed_in(texts, given)
+        if (truncation := read_truncation(self, given)) and truncation.stride:
+            self._refuse_what_would_panic(inputs, allowed, given.get("add_special_tokens", True), truncation)
+        texts = repaired(as_strings(list(texts)))
+        check_runs(texts)
+        samples = grouping.samples(texts)
+        if not samples:
+            return BatchEncoding(
+                {key: [] for key in output_keys(self, given)}, [], given.get("return_tensors")
+            )
+        arguments = [samples] if is_batch else samples if grouping.is_pair is None else samples[0]
+        given = given | {"split_special_tokens": allowed is not None}
+        if (state := self._state) is None:
+            return self._run_stock(self._tokenizer, arguments, given)
+        with state.spare(allowed) as backend:
+            return self._run_stock(backend, arguments, given)
+
+    def _refuse_what_would_panic(
+        self, inputs: Inputs, allowed: Allowed, add_special_tokens: bool, truncation: Truncation
+    ) -> None:
+        """The backend panics on a stride that leaves no room, so the rows are first laid out here."""
+        n_single, n_pair = (
+            add_special_tokens * self.num_special_tokens_to_add(pair) for pair in (False, True)
+        )
+        special, bare = (Slot(NO_SEQUENCE, 0),), Template()
+        template = Template(bare.single + special * n_single, bare.pair + special * n_pair)
+        tokens = self._encoder(exact=False).encode(inputs.texts, allowed)
+        Layout(tokens, RowFormat(template, truncation), inputs.grouping).column("ids")
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes]:
+        """Give the bytes that each id stands for.
+
+        Args:
+            ids: Token ids.
+
+        Returns:
+            The bytes of each, which need not be whole characters.
+
+        Raises:
+            ValueError: If an id is no token.
+
+        Example:
+            >>> from hf_tiktoken import load
+            >>> load("gpt2").token_bytes([15496, 995])
+            [b'Hello', b' world']
+        """
+        return self._encoder().token_bytes(ids)
+
+    def _decode(self, token_ids: Any, skip_special_tokens: bool = False, *args: Any, **kwargs: Any) -> str:
+        errors = kwargs.pop("errors", "replace")
+        ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
+        try:
+            text = super()._decode(token_ids, skip_special_tokens, *args, **kwargs)
+        except OverflowError:
+            ids = np.ravel(ids).tolist()
+            if -100 in ids:
+                raise ValueError(
+                    "-100 is a masked label, not a token id. Drop it first: [i for i in ids if i != -100]."
+                ) from None
+            raise ValueError(
+                f"Token ids lie between 0 and {len(self) - 1}; got {min(ids)} to {max(ids)}."
+            ) from None
+        if errors == "replace":
+            return text
+        codecs.lookup_error(errors)  # a misspelt name is refused even where no character is broken
+        return self._encoder().text_of(np.ravel(ids).tolist(), bool(skip_special_tokens), errors)
+
+    # Edits.
+
+    def _template_markers(self) -> tuple[bool, bool]:
+        """Whether the backend starts a text with BOS, and whether it ends one with EOS."""
+        before, after = read_markers(components.steps(self._backend.post_processor))
+        return before[:1] == [self.bos_token_id], after[-1:] == [self.eos_token_id]
+
+    def _set_markers(self, **wanted: bool | None) -> None:
+        """Apply `add_bos_token` and `add_eos_token` where they are given."""
+        # The stock class forgets these on loading, and would then drop BOS at the next change to either.
+        self._add_bos_token, self._add_eos_token = self._template_markers()
+        for key, value in wanted.items():
+            role = key.removeprefix("add_")
+            if value and getattr(self, role) is None:
+                raise ValueError(
+                    f"{self.name_or_path} has no {role} for {key}=True. "
+                    f"Name one with {role}= (--{role.replace('_', '-')})."
+                )
+            if value is not None and value != getattr(self, key):
+                setattr(self, key, value)
+
+    @property
+    def add_prefix_space(self) -> bool:
+        """Whether a space is put before a text that has none. Setting it edits the backend, and is saved.
+
+        Raises:
+            ValueError: On setting it, if the tokenizer is not byte-level.
+
+        Example:
+            >>> from hf_tiktoken import load
+            >>> tok = load("gpt2")
+            >>> tok.add_prefix_space = True
+            >>> tok.tokenize("Once upon")
+            ['ĠOnce', 'Ġupon']
+        """
+        return editing.adds_prefix_space(self._backend)
+
+    @add_prefix_space.setter
+    def add_prefix_space(self, value: bool | None) -> None:
+        if value is not None:
+            editing.set_prefix_space(self._backend, bool(value))
+
+    @property
+    def trim_offsets(self) -> bool:
+        """Whether spaces are left out of the offsets. Setting it edits the backend, and is saved.
+
+        Example:
+            >>> from hf_tiktoken import load
+            >>> tok = load("gpt2")
+            >>> tok.trim_offsets = True
+            >>> tok("Once upon", return_offsets_mapping=True)["offset_mapping"]
+            [(0, 4), (5, 9)]
+        """
+        return editing.trims_offsets(self._backend)
+
+    @trim_offsets.setter
+    def trim_offsets(self, value: bool) -> None:
+        if value != self.trim_offsets:
+            editing.set_trimming(self._backend, bool(value))
+
+    def update_post_processor(self) -> None:
+        # The stock method replaces the whole post-processor, which would end the trimming.
+        trims = self.trim_offsets
+        super().update_post_processor()
+        self.trim_offsets = trims
+
+    def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:
+        editing.prepare_decoder(self._backend, map(str, new_tokens))
+        return super()._add_tokens(new_tokens, special_tokens)
+
+    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Self:
+        """As the stock method. The new tokenizer keeps this one's pattern and options."""
+        trained = super().train_new_from_iterator(*args, **kwargs)
+        trained.engine, trained.word_separator = self.engine, self.word_separator
+        trained.trim_offsets, trained._saves_portable = self.trim_offsets, self._saves_portable
+        editing.renew_decoder(trained._backend)
+        # The stock method leaves the old ids in a template that follows trimming.
+        is_nested = isinstance(self._backend.post_processor, processors.Sequence)
+        if is_nested and (self.add_bos_token or self.add_eos_token):
+            trained._add_bos_token, trained._add_eos_token = self.add_bos_token, self.add_eos_token
+            trained.update_post_processor()
+        return trained
+
+    # Saving.
+
     def to_tiktoken(self) -> "tiktoken.Encoding":
         """An `Encoding` with the same ids, in which added tokens are special. It does not normalize.
 
         Raises:
-            ValueError: The tokenizer is not byte-level BPE with one split pattern and merges in order of id.
+            ValueError: tiktoken could give other ids, as for added tokens that start alike or strip spaces,
+                or a normalizer other than NFC.
 
         Example:
             >>> load("gpt2").to_tiktoken().encode("Once upon")
@@ -258,7 +504,7 @@ class TiktokenTokenizer(EditableTokenizer):
             path: The file to write or replace.
 
         Raises:
-            ValueError: As for `to_tiktoken`.
+            ValueError: The tokenizer is not byte-level BPE with one split pattern and merges in order of id.
 
         Example:
             >>> import tempfile
@@ -267,7 +513,7 @@ class TiktokenTokenizer(EditableTokenizer):
             ...     load(f"{folder}/gpt2.tiktoken", family="gpt2").encode("Once upon")
             [7454, 2402]
         """
-        saving.save_ranks(exact_vocabulary(self._backend, "This tokenizer").ranks, Path(path))
+        saving.save_ranks(exact_ranks(self._backend, "This tokenizer"), Path(path))
 
     def save_pretrained(
         self, save_directory: Source, *args: Any, portable: bool | None = None, **kwargs: Any

@@ -8,7 +8,7 @@ import pytest
 from tokenizers import normalizers
 
 from hf_tiktoken import load
-from hf_tiktoken.transformers.calls import holding
+from hf_tiktoken.engine.backend_state import BackendState
 from tests import generated
 from tests.parity import assert_same_call, assert_same_data, compiled_path, stock_of
 
@@ -25,7 +25,7 @@ def original():
 def test_a_worker_needs_no_backend(original):
     stock = stock_of(original)
     options = {"padding": True, "truncation": True, "max_length": 9, "return_offsets_mapping": True}
-    with mock.patch.object(holding, "_build", side_effect=AssertionError("built")), compiled_path():
+    with mock.patch.object(BackendState, "_build", side_effect=AssertionError("built")), compiled_path():
         worker = pickle.loads(pickle.dumps(copy.deepcopy(original)))
         assert assert_same_call(worker, stock, [TEXTS], options)
         rows = [{"input_ids": worker.encode(text)} for text in TEXTS]

@@ -128,7 +128,7 @@ def test_a_shallow_copy_shares_edits_as_it_does_in_the_stock_class(small):
 
 def test_a_held_backend_keeps_its_engine(small):
     backend, encoder = small.backend_tokenizer, open_encoder(small)
-    backend.model.unk_token = "<|endoftext|>"
+    backend.model.ignore_merges = True  # as it was
     with compiled_path():
         assert small.encode(TEXT) == backend.encode(TEXT).ids
     assert open_encoder(small) is encoder

@@ -1,4 +1,4 @@
-"""Works out which token, special token or padding each cell of a batch holds.
+"""The format that a call wants for its rows, and which token or padding each cell then holds.
 
 A row is a series of runs: padding, then one run for each slot of the template, then padding. For example,
 "<s> a b c <pad> <pad>" has runs of 0, 1, 3 and 2 cells. A column such as the attention mask has one value for
@@ -7,7 +7,7 @@ each run, which is repeated. A column such as the ids is gathered from the texts
 
 import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,12 +17,62 @@ from hf_tiktoken.engine.kernels import windows
 from hf_tiktoken.engine.kernels.windows import PADDING
 from hf_tiktoken.engine.library import find_library
 from hf_tiktoken.engine.template import Slot, Template
-from hf_tiktoken.transformers.batch.row_format import NO_TRUNCATION, RowFormat
 
 Filler = Callable[[Slot], Any]
 """Gives a column's value in the cell of a special token or of padding."""
 
 _BARE = Template().single
+
+
+class StrideTooLong(ValueError):
+    """The stride leaves a window no room. `tokenizers` panics on this."""
+
+
+class Truncation(NamedTuple):
+    max_length: int = windows.BEYOND
+    stride: int = 0
+    strategy: str = "longest_first"
+    side: str = "right"
+
+    def error(self, fault: int, sample: int, room: int) -> ValueError:
+        """For a fault that `windows.fit` reported in the example numbered `sample`."""
+        if fault == windows.STRIDE_TOO_LONG:
+            return StrideTooLong(
+                f"stride={self.stride} must be less than the {room} tokens that a window has room for in "
+                f"example {sample}. Lower stride or raise max_length."
+            )
+        cause = (
+            "Second sequence not provided" if fault == windows.NO_SECOND else "Sequence to truncate too short"
+        )
+        return ValueError(
+            f"Truncation error: {cause}. Example {sample} cannot fit max_length={self.max_length} with "
+            f"truncation={self.strategy!r}; raise max_length or use truncation='longest_first'."
+        )
+
+
+class Padding(NamedTuple):
+    length: int | None
+    """The length to pad to; None for that of the longest row."""
+    multiple: int | None
+    side: str
+    slot: Slot
+
+    def width(self, longest: int) -> int:
+        length = longest if self.length is None else self.length
+        return int(length + -length % self.multiple if self.multiple else length)
+
+
+class RowFormat(NamedTuple):
+    """The special tokens, truncation and padding of a call's rows."""
+
+    template: Template
+    truncation: Truncation | None = None
+    padding: Padding | None = None
+    overflow: bool = False
+    """Whether what truncation cuts off becomes further rows."""
+
+
+NO_TRUNCATION = Truncation()
 
 
 class Arrangement(Protocol):

@@ -11,9 +11,8 @@ from hf_tiktoken._support.trimming import trimmed_offsets
 from hf_tiktoken.engine.compiled import Allowed
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.engine.tokens import Tokens
-from hf_tiktoken.transformers.batch.arrangements import Arrangement, arrange
+from hf_tiktoken.transformers.batch.arrangements import Arrangement, RowFormat, arrange
 from hf_tiktoken.transformers.batch.inputs import PLAIN_TEXTS, Grouping
-from hf_tiktoken.transformers.batch.row_format import RowFormat
 from hf_tiktoken.transformers.batch.rows import Cells
 
 _ID, _TOKEN = attrgetter("id"), attrgetter("token")

@@ -4,6 +4,7 @@ import json
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, overload
 
 import numpy as np
@@ -12,7 +13,30 @@ from tokenizers import Encoding
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.engine.tokens import column_of
-from hf_tiktoken.transformers.batch.columns import as_tuples, with_nones
+
+_FEW = 500
+"""From this many indices on, it pays to make each distinct int only once."""
+
+
+def _with_nones(values: np.ndarray) -> np.ndarray:
+    """Indices as Python objects, with None for -1."""
+    if len(values) < _FEW:
+        objects = values.astype(object)
+        objects[values < 0] = None
+        return objects
+    return np.array([*range(values.max() + 1), None], object).take(values)
+
+
+def _as_tuples(offsets: np.ndarray) -> list[tuple[int, int]]:
+    return list(zip(*offsets.T.tolist(), strict=True))
+
+
+def split_rows(values: Any, row_starts: np.ndarray) -> list[list[Any]]:
+    """A list or an array as one list for each row."""
+    spans = pairwise(row_starts.tolist())
+    if isinstance(values, list):
+        return [values[start:stop] for start, stop in spans]
+    return [values[start:stop].tolist() for start, stop in spans]
 
 
 class Cells:
@@ -45,8 +69,8 @@ class Cells:
     type_ids = lazy(lambda self: self.column("type_ids"))
     attention_mask = lazy(lambda self: self.column("attention_mask"))
     special_tokens_mask = lazy(lambda self: self.column("special_tokens_mask"))
-    word_id_objects = lazy(lambda self: with_nones(self.word_ids))
-    sequence_id_objects = lazy(lambda self: with_nones(self.sequence_ids))
+    word_id_objects = lazy(lambda self: _with_nones(self.word_ids))
+    sequence_id_objects = lazy(lambda self: _with_nones(self.sequence_ids))
     edges = lazy(lambda self: self.row_starts.tolist())
 
 
@@ -131,7 +155,7 @@ class Row:
 
     ids = property(lambda self: self._cells.ids[self._span].tolist())
     tokens = property(lambda self: self._cells.tokens[self._span].tolist())
-    offsets = property(lambda self: as_tuples(self._cells.offsets[self._span]))
+    offsets = property(lambda self: _as_tuples(self._cells.offsets[self._span]))
     word_ids = property(lambda self: self._cells.word_id_objects[self._span].tolist())
     words = word_ids
     sequence_ids = property(lambda self: self._cells.sequence_id_objects[self._span].tolist())

@@ -1,0 +1,329 @@
+"""`BackendState`: all that this package knows of one live `tokenizers.Tokenizer`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, partial
+from inspect import isgetsetdescriptor
+from operator import attrgetter
+
+from tokenizers import Tokenizer, normalizers
+from tokenizers.models import Model
+
+from hf_tiktoken.convert import components, live
+from hf_tiktoken.engine.backend_probes import count_edits, model_address, probes_work, step_address
+from hf_tiktoken.engine.bpe import saved_model
+from hf_tiktoken.engine.encoder import Encoder
+from hf_tiktoken.vocab.spec import AddedToken, RankModel, SavedModel
+
+_STALE_TOKENS = (
+    "its added tokens are still matched as an earlier normalizer wrote them. To mend that, set the "
+    "normalizer again: backend.normalizer = backend.normalizer"
+)
+_SAMPLING = "its model picks tokens at random. To stop that, set backend.model.alpha = None"
+# `datasets` reads and resets these through the tokenizer's `__dict__` when it hashes one.
+_CALL_STATE_NAMES = (
+    "truncation",
+    "enable_truncation",
+    "no_truncation",
+    "padding",
+    "enable_padding",
+    "no_padding",
+)
+
+
+class BackendState:
+    """Follows a backend through its edits, and keeps an Encoder for it as it now is.
+
+    Looking for edits takes longer than encoding a sentence, so it is done only when there may be one. Our own
+    code says when it edits. Other code does not, so once the backend has been handed out every call looks.
+
+    One of these stands in a tokenizer's `__dict__` in place of the backend, and shallow copies share it.
+
+    Args:
+        backend: It must be no one else's, until `hand_out` is called.
+        model: What its model was made from, if that is known. This spares writing it out to get its digest.
+    """
+
+    __slots__ = (
+        *(
+            "__weakref__",
+            "shell",
+            "is_handed_out",
+            "version",
+            "settled_version",
+            "written",
+            "obstacle",
+            "_spares",
+        ),
+        *("_edits", "_facts", "_seen", "_next_id", "_added", "_added_ids", "_n_tokens", "_is_built"),
+        *("_model", "_model_facts", "_model_wrapper", "_model_text", "_encoders", "_named", "_outdated"),
+    )
+
+    def __init__(self, backend: Tokenizer, model: RankModel | SavedModel | None = None) -> None:
+        self.shell = backend
+        """The backend. Until an unpickled one is built, it lacks its model and its added tokens."""
+        self.is_handed_out = False
+        self.version = object()
+        """A new object after each edit that has been found."""
+        self.settled_version: object = None
+        """The version while it is sure to be current, and otherwise None."""
+        self.written: live.CallState | None = None
+        """What `write` last left in the backend, if it is sure to be there still."""
+        self.obstacle: str | None = None
+        """Why no Encoder can act as the backend does, if that is so."""
+        self._spares: list[Tokenizer] = []
+        self._edits, self._is_built = count_edits(backend), True
+        self._facts: tuple[object, ...] = ()
+        self._next_id = 0
+        self._encoders: dict[bool, Encoder] = {}
+        self._named: dict[object, Encoder] = {}
+        self._outdated: dict[bool, Encoder] | None = None
+        self._know_model(model)
+
+    @classmethod
+    def of_copy(cls, backend: Tokenizer) -> "BackendState":
+        """For a new backend that acts exactly like someone else's. Raises ValueError if there can be none."""
+        if live.has_stale_tokens(backend, live.listed_tokens(backend)):
+            raise _cannot_copy(_STALE_TOKENS)
+        text = backend.model.__getstate__()
+        state = cls(live.copy_of(backend, text))
+        state._model_text = text
+        return state
+
+    @property
+    def backend(self) -> Tokenizer:
+        """For reading. After an edit through it, call `suspect`."""
+        if not self._is_built:
+            self._build()
+        return self.shell
+
+    def suspect(self) -> None:
+        """Look for edits at the next call."""
+        self.settled_version = self.written = None
+
+    def hand_out(self) -> Tokenizer:
+        """Give the backend to other code, and look for edits at every call from now on."""
+        self.is_handed_out = True
+        self.suspect()
+        return self.backend
+
+    def refresh(self) -> None:
+        """Look for edits, if there may be any."""
+        if self.settled_version is self.version:
+            return
+        if self._is_built and (facts := self._read_facts()) != self._facts:
+            self._note_edit(facts)
+        self.settled_version = None if self.is_handed_out else self.version
+
+    def encoder(self, name: str, roles: Mapping[str, str], use_engine: bool = True) -> Encoder:
+        """For the backend as it is now, unless there is an `obstacle`. A backend has no name or roles."""
+        self.refresh()
+        encoders, named, key = self._encoders, self._named, (name, *roles.items(), use_engine)
+        if key not in named:
+            if use_engine not in encoders:
+                encoders[use_engine], self._outdated = self._new_encoder(use_engine), None
+            named[key] = encoders[use_engine].described(name=name, roles=roles)
+        return named[key]
+
+    def refuse_obstacle(self) -> None:
+        self.refresh()
+        if self.obstacle:
+            raise _cannot_copy(self.obstacle)
+
+    def write(self, call_state: live.CallState) -> None:
+        """Leave a call's options in the backend, as the stock class does."""
+        live.set_call_state(self.shell, call_state)
+        self.written = None if self.is_handed_out else call_state
+
+    @contextmanager
+    def spare(self, allowed: frozenset[str] | None) -> Iterator[Tokenizer]:
+        """A backend that acts like this one, for a stock call to write its options to.
+
+        It takes the special tokens in `allowed` for ordinary ones, so that they match while others do not.
+        """
+        self.refresh()
+        backend, idle = self.backend, self._spares
+        model, steps = backend.model, live.steps_of(backend)
+        if self.obstacle:
+            left = live.call_state(backend)
+            try:
+                yield backend
+            finally:
+                live.set_call_state(backend, left)
+        elif allowed:
+            yield live.assemble(model, steps, live.with_allowed(self._added, allowed))
+        else:
+            # Giving a backend its added tokens can take far longer than a call, so spares are used again.
+            try:
+                spare = idle.pop()
+            except IndexError:
+                spare = live.twin_of(backend, model, steps)
+            yield spare
+            idle.append(spare)
+
+    @property
+    def n_token_edits(self) -> int:
+        return self._edits.tokens
+
+    # Calls and collators ask these two, which an unpickled backend answers without being built.
+
+    def n_tokens(self) -> int:
+        return self.shell.get_vocab_size(True) if self._is_built else self._n_tokens
+
+    def token_to_id(self, token: str) -> int | None:
+        if not self._is_built and isinstance(token, str) and token in self._added_ids:
+            return self._added_ids[token]
+        return self.backend.token_to_id(token)
+
+    def _read_facts(self) -> tuple[object, ...]:
+        """Differs after any edit. Its last item is the post-processor's."""
+        backend, normalizer = self.shell, self.shell.normalizer
+        return (
+            self._facts_of(backend.model),
+            self._edits.tokens,
+            backend.id_to_token(self._next_id),  # shows a token that was added round the counting
+            tuple(map(_step_facts, normalizer))
+            if type(normalizer) is normalizers.Sequence
+            else _step_facts(normalizer),
+            _step_facts(backend.pre_tokenizer),
+            _step_facts(backend.decoder),
+            _step_facts(backend.post_processor),
+        )
+
+    def _facts_of(self, model: Model) -> object:
+        if not probes_work():
+            return object()  # so it is taken for a new model each time
+        return model_address(model), self._edits.model, _settings_reader(type(model))(model)
+
+    def _note_edit(self, facts: tuple[object, ...]) -> None:
+        backend = self.shell
+        if facts[:-1] == self._facts[:-1]:
+            # An encoder only describes its post-processor, so it can take a new one without starting again.
+            steps = tuple(components.steps(backend.post_processor))
+            self._encoders = {key: old.described(post_processor=steps) for key, old in self._encoders.items()}
+        else:
+            # The old encoders keep the model's tables and caches alive until there is a new one.
+            self._outdated, self._encoders = self._encoders or self._outdated, {}
+            self._added = live.acting_tokens(backend)
+            self._next_id = self._free_id()
+            self.obstacle = _STALE_TOKENS if live.has_stale_tokens(backend, self._added) else None
+            if getattr(backend.model, "alpha", None):
+                self.obstacle = _SAMPLING
+            if facts[0] != self._model_facts:
+                self._know_model(None)
+        self._seen = live.steps_of(backend)  # while these are kept, nothing else can take their addresses
+        self._named, self._spares, self._facts, self.version = {}, [], self._read_facts(), object()
+
+    def _know_model(self, model: RankModel | SavedModel | None) -> None:
+        self._model, self._model_wrapper = model, self.shell.model
+        self._model_facts = self._facts_of(self._model_wrapper)
+        self._model_text: bytes | None = None
+
+    def _described_model(self) -> RankModel | SavedModel:
+        if self._model is None:
+            self._model = saved_model(self._text_of_model())
+        return self._model
+
+    def _text_of_model(self) -> bytes:
+        if self._model_text is None:
+            self._model_text = self._model_wrapper.__getstate__()
+        return self._model_text
+
+    def _new_encoder(self, use_engine: bool) -> Encoder:
+        spec = live.read_spec(self.shell, self._described_model(), self._added)
+        if not self._is_built:
+            if (encoder := Encoder(spec, None, use_engine)).status.running:
+                return encoder
+            self._build()  # calls will need it, and the fallback can then share its model
+        # The test must not refer to this object, which would keep every later backend and encoder alive.
+        model, edits, n_edits = self._model_wrapper, self._edits, self._edits.model
+        settings = partial(_settings_reader(type(model)), model)
+        first_settings = settings()
+        shared = live.SharedParts(self.shell, lambda: (edits.model, settings()) == (n_edits, first_settings))
+        return Encoder(spec, shared, use_engine)
+
+    # Workers get their tokenizer by pickle. Building a large backend would cost each a second and over
+    # 100 MB, and the engine needs none of it, since it finds its tables by the digest of the model's text.
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The copy is what a pickle of the backend gives, even where that renumbers the added tokens."""
+        self.refresh()
+        shell = self.shell
+        if self._is_built:
+            reloaded = Tokenizer(shell.model)
+            live.add_tokens(reloaded, live.listed_tokens(shell))
+            added, n_tokens = live.listed_tokens(reloaded), reloaded.get_vocab_size(True)
+        else:
+            added, n_tokens = self._added, self._n_tokens
+        head = json.dumps([live.saved_steps(live.steps_of(shell)), shell.truncation, shell.padding, added])
+        return _unpickle, (head, self._text_of_model(), n_tokens)
+
+    def _build(self) -> None:
+        """Threads that race here each do the same."""
+        model, text = self._model, self._text_of_model()
+        self.shell.model = live.exact_model(text)
+        live.add_tokens(self.shell, self._added)
+        self._know_model(model)
+        self._model_text = text
+        self._next_id = self._free_id()
+        self._facts, self._seen = self._read_facts(), live.steps_of(self.shell)  # so this counts as no edit
+        self._is_built = True
+
+    def _free_id(self) -> int:
+        return max(self.shell.get_vocab_size(False), self._added[-1].id + 1 if self._added else 0)
+
+    # A model's own class may reach the backend through `__dict__`, as RoFormer's does to pickle it.
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in _CALL_STATE_NAMES:
+            self.written = None
+            return getattr(self.shell, name)
+        return getattr(self.hand_out(), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _OWN_NAMES:
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self.hand_out(), name, value)
+
+
+_OWN_NAMES = frozenset(BackendState.__slots__)
+
+
+def _cannot_copy(obstacle: str) -> ValueError:
+    return ValueError(f"This tokenizer cannot be copied exactly, since {obstacle}.")
+
+
+def _unpickle(head: str, model_text: bytes, n_tokens: int) -> BackendState:
+    steps, truncation, padding, added = json.loads(head)
+    state = BackendState(components.parse(steps))
+    state.write(live.CallState(truncation, padding, False))
+    state._added, state._n_tokens = tuple(map(AddedToken._make, added)), n_tokens
+    state._added_ids = {token.content: token.id for token in state._added}
+    state._model_text, state._is_built = model_text, False
+    state.written = None
+    return state
+
+
+@cache
+def _settings_reader(kind: type) -> "attrgetter[object]":
+    """Reads all that can be set on a model of this kind, such as its dropout."""
+    return attrgetter("__class__", *(name for name, value in vars(kind).items() if isgetsetdescriptor(value)))
+
+
+def _step_facts(step: object) -> object:
+    """Differs after any edit. Getters return fresh wrappers, so their identity says nothing."""
+    if step is None:
+        return None
+    if type(step) is normalizers.Precompiled:  # it cannot be edited, and its state is large
+        return step_address(step)
+    try:
+        return step.__getstate__()
+    except Exception:
+        # A step that is written in Python has no state to read. The fallback runs the very same object, so
+        # all that matters is whether another has taken its place.
+        is_sequence = type(step).__name__ == "Sequence"
+        return tuple(map(_step_facts, step)) if is_sequence else step_address(step)  # type: ignore[call-overload]
