@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import regex
@@ -94,6 +94,7 @@ def _outer_punctuation(token: str) -> int:
 _WORD_END = "\0"
 """A batch's words are joined with this, since NumPy finds it faster than Python takes each word's length."""
 _FULL_WIDTH_PUNCTUATION = PUNCTUATION | UNSPACED
+_HANGUL = re.compile("[\u3131-\u318e\uac00-\ud7a3]")
 _FROM_THAI_ON = re.compile("[\u0e00-\U0010ffff]")  # no earlier script is written without spaces
 
 
@@ -110,10 +111,38 @@ def with_separators(sentences: Sequence[Sequence[str]], separator: str) -> list[
 def as_running_text(sentences: Sequence[Sequence[str]]) -> list[Sequence[str]] | None:
     """The words, each with a space before it if running text has one there.
 
-    None if no sentence holds Chinese, Japanese, Thai or the like, so that all words are written apart.
+    None if all words are written apart, as they are outside Chinese, Japanese, Thai and the like.
     """
-    text = _WORD_END.join([*map(_WORD_END.join, filter(None, sentences)), ""])
-    if text.isascii() or not _has_unspaced(text):
+    text = _joined(sentences)
+    if text.isascii() and f" {_WORD_END}" not in text:
+        return None
+    spelled = list(map(is_spelled_out, sentences))
+    if not any(spelled):
+        return _spaced_by_script(sentences, text)
+    rest = [words for words, is_spelled in zip(sentences, spelled, strict=True) if not is_spelled]
+    spaced = iter(_spaced_by_script(rest, _joined(rest)) or with_separators(rest, " "))
+    return [
+        words if is_spelled else next(spaced) for words, is_spelled in zip(sentences, spelled, strict=True)
+    ]
+
+
+def is_spelled_out(words: Sequence[str]) -> bool:
+    """Whether a sentence's "words" are its characters, so that it has no spaces but those among them."""
+    if " " in words:
+        # spaCy also makes a word of a second space, among ordinary words that still need theirs.
+        are_letters = 4 * list(map(len, words)).count(1) >= 3 * len(words)
+        return are_letters or not any(a[-1:].isalnum() and b[:1].isalnum() for a, b in pairwise(words))
+    text = "".join(words)
+    return len(text) == len(words) and bool(_HANGUL.search(text) or _has_unspaced(text))
+
+
+def _joined(sentences: Sequence[Sequence[str]]) -> str:
+    return _WORD_END.join([*map(_WORD_END.join, filter(None, sentences)), ""])
+
+
+def _spaced_by_script(sentences: Sequence[Sequence[str]], text: str) -> list[Sequence[str]] | None:
+    """`as_running_text` for sentences of real words. `text` is `_joined(sentences)`."""
+    if not _has_unspaced(text):
         return None
     sentence_starts = starts_of(list(map(len, sentences)))
     code_points = code_points_of(text)
@@ -155,7 +184,14 @@ def _spaces_before(kinds: np.ndarray, word_starts: np.ndarray, sentence_starts: 
     lengths = lengths_of(word_starts) - 1
     first, last = kinds.take(word_starts[:-1]), kinds.take(word_starts[1:] - 2)
 
-    votes = starts_of((first & (UNSPACED | PUNCTUATION) == UNSPACED).astype(np.int8) - (first & WORD != 0))
+    # Sets that tag each character spell NBA and 2024 as one word for each letter or digit.
+    is_foreign = first & WORD != 0
+    is_letter = is_foreign & (lengths == 1)
+    if np.count_nonzero(follows_letter := is_letter[1:] & is_letter[:-1]):
+        is_foreign[np.setdiff1d(np.flatnonzero(follows_letter) + 1, sentence_starts)] = (
+            False  # the whole run votes once
+        )
+    votes = starts_of((first & (UNSPACED | PUNCTUATION) == UNSPACED).astype(np.int8) - is_foreign)
     mostly_unspaced = np.repeat(lengths_of(votes[sentence_starts]) > 0, lengths_of(sentence_starts))
 
     before, after = last[:-1], first[1:]
@@ -163,7 +199,6 @@ def _spaces_before(kinds: np.ndarray, word_starts: np.ndarray, sentence_starts: 
     for side in (before, after):
         joined |= side & _FULL_WIDTH_PUNCTUATION == _FULL_WIDTH_PUNCTUATION
     in_foreign_phrase = (before & (WORD | MARK) != 0) & (before & UNSPACED == 0) & (after & WORD != 0)
-    # Sets that tag each character spell NBA and 2024 as one word for each letter or digit.
     in_foreign_phrase &= lengths[:-1] + lengths[1:] > 2
     spaces = np.zeros(len(word_starts), bool)
     spaces[1:-1] = ~joined & (in_foreign_phrase | ~mostly_unspaced[1:])

@@ -101,10 +101,16 @@ class Units:
         self.starts, self.cells = token_map.starts[firsts], token_map.best_cells[firsts]
         self.example_starts = np.searchsorted(firsts, token_map.example_starts)
 
-    def entities(self, ids: np.ndarray, scheme: Scheme) -> tuple[list[list[Span]], np.ndarray, np.ndarray]:
-        """Each example's spans, from a label id for each unit; and each span's units, `firsts:stops`."""
+    def entities(
+        self, ids: np.ndarray, scheme: Scheme, breaks: Sequence[int] = ()
+    ) -> tuple[list[list[Span]], np.ndarray, np.ndarray]:
+        """Each example's spans, from a label id for each unit; and each span's units, `firsts:stops`.
+
+        No span reaches across one of `breaks`, which are positions on the axis.
+        """
         token_map, axis = self._token_map, self._token_map.axis
-        firsts, stops, types = scheme.read(ids, self.example_starts)
+        after_breaks = self.bounds.searchsorted(token_map.ends.searchsorted(breaks, "right"))
+        firsts, stops, types = scheme.read(ids, np.append(self.example_starts, after_breaks))
         lows, highs = covered(axis, token_map.starts, token_map.ends, self.bounds[firsts], self.bounds[stops])
         if self._drops_separators and not scheme.tags_every_word:
             lows, highs = _without_separators(axis, lows, highs)

@@ -60,13 +60,11 @@ def encode_spans(
     check_count(spans, "spans", axis)
     if overlapping not in (None, "raise", "longest"):
         raise ValueError(f'overlapping must be "raise" or "longest", not {overlapping!r}.')
-    if scheme.is_plain:
-        plain = next((name for name in scheme.names if name != "O"), None)
-        if plain is not None:
-            raise ValueError(
-                f'The label {plain!r} is neither "O" nor like "B-LOC", so it cannot mark where a span '
-                "begins. Pass label_names(types), or use encode_words for a plain tag on each word."
-            )
+    if scheme.tags_every_word:
+        raise ValueError(
+            'labels has no "O" for the text between spans. Pass label_names(types), or use encode_words for '
+            "a plain tag on each word."
+        )
     call = TokenizerCall(tokenizer, axis, call_options)
     if (row := labels_from_spans(call, spans, scheme)) is not None:
         call.add("labels", [row])
@@ -137,7 +135,10 @@ def _label(
     kept, firsts, adjusted = placement.settle(policy, scheme.types, truncated, keep_truncated=True)
     batch.adjusted = sorted([*adjusted, *gold.overlapped], key=lambda change: (change.example, change.span))
     stops = placement.stops
-    written = scheme.write(len(starts), firsts[kept], stops[kept], gold.types[kept], gold.examples[kept])
+    entities = firsts[kept], stops[kept], gold.types[kept], gold.examples[kept]
+    if scheme.is_plain and not token_map.axis.words:
+        _check_apart(scheme, *entities)
+    written = scheme.write(len(starts), *entities)
     if policy == "drop":  # "O" would teach a model that these tokens are no entity
         written[concatenated_ranges(placement.firsts[~kept], (stops - placement.firsts)[~kept])] = IGNORED
 
@@ -150,3 +151,16 @@ def _label(
         cell_labels.reshape(shape) if len(shape) == 2 else as_lists(cell_labels, token_map.row_starts),
     )
     return batch
+
+
+def _check_apart(
+    scheme: Scheme, firsts: np.ndarray, stops: np.ndarray, types: np.ndarray, examples: np.ndarray
+) -> None:
+    """Labels with no prefix cannot show where one entity ends and the next of its type begins."""
+    merging = (firsts[1:] == stops[:-1]) & (types[1:] == types[:-1]) & (examples[1:] == examples[:-1])
+    if merging.any():
+        at = merging.argmax()
+        raise ValueError(
+            f"Example {examples[at]} has two {scheme.types[types[at]]} spans in a row, which labels without "
+            "B- and I- would merge. Pass label_names(labels) in their place."
+        )

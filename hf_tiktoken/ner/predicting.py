@@ -27,6 +27,9 @@ TOKENS_IN_CPU_BATCH, TOKENS_IN_ACCELERATOR_BATCH = 1024, 16384
 # Starting a run of the model costs about this share of a full batch, so no batch holds more padding.
 PADDING_SHARE = 1 / 32
 SECONDS_BEFORE_PROGRESS = 2
+# Text is seldom wrapped at fewer characters than this, so a shorter line was ended on purpose.
+NARROWEST_WRAP = 40
+_LINE_BREAK = re.compile(r"\n\s*(?=(\S+))")
 
 
 def predict(
@@ -36,6 +39,7 @@ def predict(
     *,
     labels: Labels | None = None,
     by: Unit = "word",
+    multiline: bool = False,
     max_length: int | None = None,
     stride: int | None = None,
     batch_size: int | None = None,
@@ -54,6 +58,8 @@ def predict(
         by: With "word", each word gets one label, so no entity stops in mid-word, and commas at an entity's
             edges are left out. In Chinese, Japanese and Thai each token counts as a word. With "token", each
             token gets a label in any script.
+        multiline: Let an entity cross any line break, as an address does. By default it crosses only one
+            that looks like wrapping: not a blank line, and not the end of a short line.
         max_length: The tokens in a window. By default, as many as the model takes, up to 512.
         stride: The tokens that neighbouring windows share. By default, a quarter of a window.
         batch_size: The rows in one run of the model. By default, it depends on their length and the device.
@@ -113,8 +119,18 @@ def predict(
             ids, scores = _choose_labels(
                 probabilities[token_map.best_cells], units.bounds, units.example_starts, scheme
             )
-            found += _with_scores(*units.entities(ids, scheme), scores)
+            breaks = [] if multiline else list(_deliberate_breaks(token_map.axis))
+            found += _with_scores(*units.entities(ids, scheme, breaks), scores)
     return found
+
+
+def _deliberate_breaks(axis: Axis) -> Iterator[int]:
+    """Where text resumes after each blank line, and after each line that had room for the next word."""
+    for base, text in zip(axis.bases.tolist(), axis.texts, strict=False):
+        for found in _LINE_BREAK.finditer(text.rstrip()):
+            line = text[text.rfind("\n", 0, found.start()) + 1 : found.start()].rstrip()
+            if found[0].count("\n") > 1 or len(line) + 1 + len(found[1]) <= NARROWEST_WRAP:
+                yield base + found.end()
 
 
 def _with_scores(

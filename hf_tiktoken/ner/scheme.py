@@ -22,7 +22,12 @@ Labels: TypeAlias = Sequence[str] | Mapping[int, str] | _ClassLabel
 """Label names in the order of their ids: a list, a model's `id2label`, or a `ClassLabel` of datasets."""
 
 ENTITY_TAG = re.compile(r"[BILUMES]-.+")
-_LIKE_ENTITY_TAG = re.compile(rf"{ENTITY_TAG.pattern}|(?i:[BI][-_].+)")
+# Other spellings of "B-LOC": "b_LOC", "LOC-B", and a bare "B" in sets that have one type.
+_SURELY_PREFIXED = re.compile(rf"{ENTITY_TAG.pattern}|(?i:[BI][-_].+)")
+_PREFIXED = re.compile(r"(?P<role>(?i:[BILUMES]))[-_](?P<type>.+)")
+_SUFFIXED = re.compile(r"(?P<type>.+)[-_](?P<role>[BILUMES])")
+_BARE, _TYPE_OF_BARE = frozenset("BILUMES"), "ENTITY"
+_OUTSIDE = frozenset("Oo_")
 
 # A label's role is two bits: whether its token opens an entity, and whether it closes one.
 OPENS, CLOSES = 1, 2
@@ -33,7 +38,7 @@ def label_names(types: Iterable[str], scheme: Literal["BIO", "BILOU"] = "BIO") -
     """The full list of labels for these entity types.
 
     Args:
-        types: The entity types, in any order. Repeats are fine.
+        types: The entity types, in any order. Repeats are fine, and "O" is no type.
         scheme: "BIO" marks each entity's first token. "BILOU" also marks its last.
 
     Returns:
@@ -54,7 +59,7 @@ def label_names(types: Iterable[str], scheme: Literal["BIO", "BILOU"] = "BIO") -
         raise TypeError(
             f'label_names takes a list of entity types, such as ["LOC", "PER"], not {types!r:.80}.'
         )
-    return names_with_prefixes(names, scheme.replace("O", ""))
+    return names_with_prefixes([name for name in names if name != "O"], scheme.replace("O", ""))
 
 
 def names_with_prefixes(types: Iterable[str], prefixes: Sequence[str]) -> list[str]:
@@ -63,8 +68,28 @@ def names_with_prefixes(types: Iterable[str], prefixes: Sequence[str]) -> list[s
 
 def are_plain(names: Iterable[str]) -> bool:
     """Whether these are tags such as NOUN, with no prefix to say where an entity begins."""
+    return standard_tags(names) is None
+
+
+def standard_tags(names: Iterable[str]) -> dict[str, str] | None:
+    """Each entity tag in the spelling of "B-LOC", or None for plain tags. A malformed one stays as it is."""
     distinct = set(names)
-    return not any(map(_LIKE_ENTITY_TAG.fullmatch, distinct)) and not distinct >= {"B", "I", "O"}
+    tags, standard = distinct - _OUTSIDE, dict.fromkeys(distinct & _OUTSIDE, "O")
+    # With no "O", B, M, E and S cut text into words, and mark no entities.
+    if "B" in tags and tags <= _BARE and (standard or tags == {"B", "I"}):
+        return standard | {tag: f"{tag}-{_TYPE_OF_BARE}" for tag in tags}
+    suffixed = set(filter(_SUFFIXED.fullmatch, tags))
+    has_pair = any(tag.endswith("B") and f"{tag[:-1]}I" in suffixed for tag in suffixed)
+    if (has_pair or suffixed == tags) and not all(map(_PREFIXED.fullmatch, tags)):
+        pattern = _SUFFIXED
+    elif any(map(_SURELY_PREFIXED.fullmatch, tags)):
+        pattern = _PREFIXED
+    else:
+        return None
+    for tag in tags:
+        found = pattern.fullmatch(tag)
+        standard[tag] = f"{found['role'].upper()}-{found['type']}" if found else tag
+    return standard
 
 
 class Scheme:
@@ -76,17 +101,19 @@ class Scheme:
 
     def __init__(self, names: tuple[str, ...]) -> None:
         self.names = list(names)
-        self.is_plain = are_plain(names)
+        self.is_plain = are_plain(names) or set(names) == {"B", "I"}
+        standard = {} if self.is_plain else standard_tags(names) or {}
+        tags = [standard.get(name, name) for name in names]
         self.tags_every_word = self.is_plain and "O" not in names
-        if not names or len(set(names)) < len(names) or not (self.is_plain or "O" in names):
+        if not names or len(set(names)) < len(names) or not (self.is_plain or "O" in tags):
             raise ValueError(f'labels must hold "O" and no name twice, but is {self.names}.')
-        self.outside = names.index("O") if "O" in names else IGNORED
+        self.outside = tags.index("O") if "O" in tags else IGNORED
         self.ids_by_tag = {key: index for index, name in enumerate(names) for key in (name, index)}
         self.type_ids: dict[str, int] = {}
         # By label id. Both have one more entry, so that the id -1 stands for a token with no label.
         self.label_types = np.full(len(names) + 1, -1)
         self.label_roles = np.zeros(len(names) + 1, np.int64)
-        for index, name in enumerate(names):
+        for index, name in enumerate(tags):
             if name != "O":
                 entity_type, self.label_roles[index] = self._parse(name)
                 self.label_types[index] = self.type_ids.setdefault(entity_type, len(self.type_ids))
@@ -175,6 +202,11 @@ def scheme_of(labels: Labels | None) -> Scheme:
         return _scheme_of_names(tuple(labels))
     if labels is None:
         raise TypeError('Pass labels, such as ["O", "B-LOC", "I-LOC"]; label_names(types) makes the list.')
+    return _scheme_of_names(tuple(names_of(labels)))
+
+
+def names_of(labels: Labels) -> list[str]:
+    """The names in any shape of `Labels`, in the order of their ids."""
     if hasattr(labels, "int2str"):  # a ClassLabel of datasets
         labels = cast("_ClassLabel", labels).names
     if isinstance(labels, Set | str) or (
@@ -184,4 +216,4 @@ def scheme_of(labels: Labels | None) -> Scheme:
             "labels must be a list of names, or map the ids 0, 1, ... to names as id2label does."
         )
     names = cast("Mapping[int, str]", labels)
-    return _scheme_of_names(tuple(names[index] for index in range(len(names))))
+    return [names[index] for index in range(len(names))]

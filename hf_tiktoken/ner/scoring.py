@@ -56,7 +56,10 @@ class Scores:
 def score(
     gold_spans: Iterable[SpanRow | Sequence[str]], predicted_spans: Iterable[SpanRow | Sequence[str]]
 ) -> Scores:
-    """Score predicted entities as seqeval's strict mode does: start, end and type must all be right.
+    """Score predicted entities: start, end and type must all be right.
+
+    Tags are read as in seqeval's strict mode. If that would drop a gold entity, as with IOB1 tags, both sides
+    are read as in conlleval, where an I after an O opens an entity.
 
     Args:
         gold_spans: For each example, its spans in any shape that `encode_spans` takes, or its words' tags.
@@ -92,7 +95,7 @@ def _compare_tags(gold: list[Sequence[str]], predicted: list[Sequence[str]]) -> 
 def compute_metrics(labels: Labels) -> Callable[[Sequence[ArrayLike]], dict[str, float]]:
     """Make the function that `Trainer(compute_metrics=...)` takes.
 
-    It scores entities strictly, over the tokens whose label is not -100.
+    It scores entities as `score` does, over the tokens whose label is not -100.
 
     Args:
         labels: The label names in the order of their ids.
@@ -136,12 +139,15 @@ def _from_spans(rows: Sequence[object]) -> set[_Entity]:
 
 
 def _compare_ids(scheme: Scheme, gold: np.ndarray, predicted: np.ndarray, row_lengths: np.ndarray) -> Scores:
-    def entities(ids: np.ndarray) -> set[_Entity]:
-        runs = np.stack(scheme.read(ids, starts_of(row_lengths), strict=True), axis=1).tolist()
+    def entities(ids: np.ndarray, *, strict: bool) -> set[_Entity]:
+        runs = np.stack(scheme.read(ids, starts_of(row_lengths), strict=strict), axis=1).tolist()
         # These places count through all the rows, so they need no example to tell them apart.
         return {(0, first, stop, scheme.types[kind]) for first, stop, kind in runs}
 
-    return _compare(entities(gold), entities(predicted))
+    # Every gold entity counts. Predictions are held to the strict rule only if the gold tags keep it too.
+    wanted = entities(gold, strict=False)
+    is_strict = len(scheme.read(gold, starts_of(row_lengths), strict=True)[0]) == len(wanted)
+    return _compare(wanted, entities(predicted, strict=is_strict))
 
 
 def _compare(gold: set[_Entity], predicted: set[_Entity]) -> Scores:

@@ -1,10 +1,22 @@
 import functools
+import json
 
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken import speed_up
+from hf_tiktoken import ner, speed_up
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="set.txt", **options):
+        if not isinstance(content, str | bytes):
+            content = "\n".join(map(json.dumps, content))
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return ner.read(tmp_path / name, **options)
+
+    return write_and_read
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from transformers import AutoTokenizer
 
 from hf_tiktoken import ner
 from tests.ner.test_spans import BILOU, BIO
 
 torch = pytest.importorskip("torch")
+NAME = "distilbert/distilroberta-base"
 
 
 class Lookup(torch.nn.Module):
@@ -87,6 +89,19 @@ def test_a_score_is_the_mean_probability_of_the_type(tokenizer):
     assert entity == (3, 11, "LOC", pytest.approx(0.7))
 
 
+@pytest.mark.parametrize("name", ["gpt2", "wordpiece"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n  "])
+def test_a_line_break_ends_an_entity_unless_the_line_was_wrapped(stock, name, end):
+    tok, answers, full = stock(name), {"Ann": "B-PER", "a": "I-PER"}, ", " * 20
+    assert entities(tok, answers, f"Ann{end}a") == ["Ann/PER", "a/PER"]
+    assert entities(tok, answers, f"{full}{end}Ann{end}a") == ["Ann/PER", "a/PER"]
+    assert entities(tok, answers, f"{full}Ann{end}{end}a") == ["Ann/PER", "a/PER"]
+    answers[""] = "I-PER"  # byte-level models label the line break too
+    assert entities(tok, answers, f"Ann{end}a") == ["Ann/PER", "a/PER"]
+    assert entities(tok, answers, f"{full}Ann{end}a") == [f"Ann{end}a/PER"]
+    assert entities(tok, answers, f"Ann{end}a", multiline=True) == [f"Ann{end}a/PER"]
+
+
 def test_plain_tags(tokenizer):
     answers = {"New": "NOUN", "York": "NOUN", ",": "PUNCT"}
     found = entities(tokenizer(), answers, "New York,", ["NOUN", "PUNCT"])
@@ -155,13 +170,13 @@ def small_model(stock, tmp_path, monkeypatch):
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
     config = RobertaConfig(vocab_size=14, pad_token_id=0, max_position_embeddings=34, **sizes)
     for part in (RobertaModel(config), stock("wordpiece")):
-        part.save_pretrained("distilbert/distilroberta-base")
+        part.save_pretrained(NAME)
     for name, count in (("train.conll", 120), ("test.conll", 2)):
         Path(name).write_text("Anna B-PER\nin O\nRome B-LOC\n\n" * count)
 
 
 def test_the_training_script_learns_and_reloads(small_model, capsys):
-    from transformers import AutoModelForTokenClassification, AutoTokenizer
+    from transformers import AutoModelForTokenClassification
 
     from scripts.train_ner import main
 
@@ -174,9 +189,15 @@ def test_the_training_script_learns_and_reloads(small_model, capsys):
     assert ner.predict(model, tok, ["Anna in Rome " * 20])[0][0][:3] == (0, 4, "PER")
 
 
-def test_the_manuals_recipe_runs(small_model, capsys):
+@pytest.mark.parametrize("tags", [("B-PER", "B-LOC"), ("PER", "LOC")])
+def test_the_manuals_recipe_trains_on_all_of_a_long_text(small_model, capsys, tags):
+    sentence = "Anna {}\nin O\nRome {}\n, O\n".format(*tags)
+    Path("train.conll").write_text((sentence + "\n") * 100 + sentence * 100)
+    AutoTokenizer.from_pretrained(NAME, model_max_length=32).save_pretrained(NAME)
     page = (Path(__file__).parents[2] / "docs" / "ner.md").read_text("utf-8")
-    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], {})
+    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names := {})
+    rows, person = names["rows"](names["train"][100:]), names["labels"].index(tags[0])
+    assert sum(row.count(person) for row in rows["labels"]) >= 100
     printed = capsys.readouterr().out
     assert "eval_f1" in printed and "precision  recall" in printed
 

@@ -10,17 +10,6 @@ TEXT, SPANS = "Ann flew to New York", [(0, 3, "PER"), (12, 20, "LOC")]
 WORDS, TAGS = TEXT.split(), ["B-PER", "O", "O", "B-LOC", "I-LOC"]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, name="set.txt", **options):
-        if not isinstance(content, str | bytes):
-            content = "\n".join(map(json.dumps, content))
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return ner.read(tmp_path / name, **options)
-
-    return write_and_read
-
-
 def lines(pattern, tags=TAGS):
     rows = enumerate(zip(WORDS, tags, strict=True), 1)
     return "".join(pattern.format(n=n, word=word, tag=tag) + "\n" for n, (word, tag) in rows)
@@ -189,20 +178,20 @@ GOOD = json.dumps(EXPORTS["doccano"])
         ("\n", "line 1: The file is empty"),
         ([task(annotation([{"start": 0, "end": 3, "taxonomy": [["PER"]]}]))], "line 1: .* has the spans"),
         ("a B-X\nb 0", "line 2: The tag '0'"),
-        ("a o\nb b-loc", "line 1: The tag 'o'"),
+        ("a O\nb b-loc\nc LOC", "line 3: The tag 'LOC'"),
         ("\na,O", "line 2: .*one column"),
         ("# text = a b\n1\ta\tO\n2\tc\tO", "line 3: The word 'c'"),
         ("a O\né O".encode("latin-1"), "line 2: .*encoding="),
         ("a O".encode("utf-16-le"), "line 1: .*encoding="),
-        (f'{GOOD}\n\n{{"text": ', "line 3: This is not valid JSON"),
-        (f"[{GOOD},\n{GOOD}\n{GOOD}]", "line 3: This is not valid JSON"),
-        (f"[{GOOD},\n7]", "line 2: 7 is no record"),
+        (f'{GOOD}\n\n{{"text": ', "line 3: not valid JSON"),
+        (f"[{GOOD},\n{GOOD}\n{GOOD}]", "line 3: not valid JSON"),
+        (f"[{GOOD},\n7]", "line 2, item 2: 7 is no record"),
         (f'{GOOD}\n{{"text": "a", "label": [[0, 2, "X"]]}}', r"line 2: The span \(0, 2\)"),
         (f'{GOOD}\n{{"text": null, "label": []}}', "line 2: The text is null"),
         ([{"text": "a", "label": ["positive"]}], "line 1: This record has the spans"),
-        ([{"text": "a", "names": [[0, 1, "X"]]}], "line 1: No record has spans"),
+        ([{"text": "a", "names": [[0, 1, "X"]]}], "line 1: .*label_key="),
         ([{"title": "a", "body": "b", "label": []}], "line 1: .*text_key="),
-        ([{"tokens": ["a"], "ner_tags": [0]}], "line 1: Words and tags must be strings"),
+        ([{"tokens": ["a"], "ner_tags": [None]}], "line 1: Words and tags must be strings"),
         ([task(annotation(regions()), text=" " + TEXT)], "line 1: .*says that it is 'Ann'"),
     ],
 )

@@ -17,6 +17,7 @@ def test_scores_equal_seqevals_strict_mode(scheme, prefixes, data):
     pairs = st.lists(st.tuples(tag, st.none() | tag), max_size=8)
     rows = [*data.draw(st.lists(pairs, max_size=4)), [(labels[1], None), (labels[len(prefixes)], None)]]
     gold, predicted = [[a for a, _ in row] for row in rows], [[b or a for a, b in row] for row in rows]
+    gold = [well_formed(row, schemes.Entities([row], scheme).entities[0]) for row in gold]
     report = metrics.classification_report(
         gold, predicted, mode="strict", scheme=scheme, output_dict=True, zero_division=0
     )
@@ -42,6 +43,31 @@ def test_scores_equal_seqevals_strict_mode(scheme, prefixes, data):
     for predictions in (predicted_ids, logits, (logits, None)):
         found = ner.compute_metrics(labels)((predictions, gold_ids))
         assert list(found.values()) == pytest.approx([*overall[:3], metrics.accuracy_score(gold, predicted)])
+
+
+def well_formed(tags, entities):
+    inside = {index for entity in entities for index in range(entity.start, entity.end)}
+    return [tag if index in inside else "O" for index, tag in enumerate(tags)]
+
+
+def test_iob1_loses_no_entity():
+    gold, labels = ["I-PER", "O", "I-LOC", "B-LOC"], ner.label_names(["LOC", "PER"])
+    assert figures(ner.score([gold], [["O", "O", "O", "B-LOC"]])) == [1, 1 / 3, 0.5, 3]
+    assert figures(ner.score([gold[:3]], [gold[:3]])) == [1, 1, 1, 2]
+    assert ner.compute_metrics(labels)(([[0, 0, 0, 1]], [[labels.index(tag) for tag in gold]]))["f1"] == 0.5
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(*[st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y"])] * 2), max_size=12))
+def test_gold_that_opens_with_i_is_scored_as_conlleval_does(pairs):
+    metrics = pytest.importorskip("seqeval.metrics")
+    gold, predicted = ([list(side)] for side in zip(("I-X", "I-X"), *pairs, strict=True))
+    assert ner.score(gold, predicted).f1 == pytest.approx(metrics.f1_score(gold, predicted))
+
+
+@pytest.mark.parametrize("tags", ["X-B X-I X-B O", "B_X I_X B_X O", "B I B O"])
+def test_other_spellings_of_tags_are_scored(tags):
+    assert figures(ner.score([tags.split()], [tags.split()])) == [1, 1, 1, 2]
 
 
 def figures(scores):

@@ -171,7 +171,7 @@ def test_a_bad_span_names_its_example(tokenizer, spans, message):
         ({"texts": [None]}, "Example 0 of texts is NoneType"),
         ({"spans": []}, "1 examples, but spans has 0"),
         ({"labels": None}, "Pass labels"),
-        ({"labels": ["O", "LOC"]}, "'LOC' is neither"),
+        ({"labels": ["LOC", "VERB"]}, 'no "O"'),
         ({"labels": ["B-LOC"]}, 'must hold "O"'),
         ({"labels": {"O": 0}}, "id2label"),
         ({"misaligned": "skip"}, "not 'skip'"),
@@ -272,3 +272,16 @@ def test_a_span_that_prodigy_marks_as_rejected_is_left_out(tokenizer):
         {"start": 3, "end": 7, "label": "LOC", "answer": "accept"},
     ]
     assert ner.encode_spans(tokenizer(), ["in Rome"], [spans], BIO)["labels"] == [[0, 1]]
+
+
+@pytest.mark.parametrize("n_examples", [1, 2])
+def test_io_labels_hold_spans_unless_two_would_merge(tokenizer, n_examples):
+    labels, texts = ["O", "LOC"], ["to New York"] * n_examples
+    batch = ner.encode_spans(tokenizer(), texts, [[(3, 11, "LOC")]] * n_examples, labels)
+    assert batch["labels"] == [[0, 1, 1]] * n_examples
+    assert (
+        ner.encode_spans(tokenizer(), ["Rome"] * 2, [[(0, 4, "LOC")]] * 2, labels)["labels"] == [[1, 1]] * 2
+    )
+    with pytest.raises(ValueError, match=r"Example 0 has two LOC spans in a row.*label_names"):
+        ner.encode_spans(tokenizer(), texts, [[(3, 6, "LOC"), (7, 11, "LOC")]] * n_examples, labels)
+    assert ner.label_names(labels) == ["O", "B-LOC", "I-LOC"]

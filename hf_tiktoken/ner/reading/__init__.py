@@ -1,36 +1,84 @@
-"""Reads labelled files. `read` picks between `conll.py`, for columns of words, and `exports.py`, for JSON."""
+"""Reads labelled files, each because it has the marks of a known layout.
+
+`conll.py` reads columns of words, `exports.py` JSON records and datasets, and `brat.py` brat's files.
+Tagged words become examples in `examples.py`, and spans in `offsets.py`.
+"""
 
 import os
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
+from hf_tiktoken.corpus.reading import (
+    FileRecord,
+    NotTextError,
+    json_records_in,
+    list_files,
+    name_of,
+    read_text,
+    unpacked_suffix,
+)
+from hf_tiktoken.ner.reading.brat import ENTITY_LINE, Discontinuous, read_brat
 from hf_tiktoken.ner.reading.conll import read_conll
-from hf_tiktoken.ner.reading.examples import Example, Examples, LineError
+from hf_tiktoken.ner.reading.examples import Example, Examples, ReadOptions
 from hf_tiktoken.ner.reading.exports import read_export
+from hf_tiktoken.ner.reading.offsets import UNITS, Offsets
+from hf_tiktoken.ner.scheme import Labels, names_of
 
 __all__ = ["Example", "Examples", "read"]
 
 # A CoNLL file can start with the word "[" or "{", but never with one of these pairs.
 _STARTS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[\]{"])')
+_STARTS_WITH_SPACY_PAIR = re.compile(r'\s*\[\s*"')
+
+# Formats that are not read, and what to do with them.
+_AS_DATASET = "a table. Open it with datasets.load_dataset, and pass one split."
+_REFUSED_SUFFIXES = {
+    ".spacy": "spaCy's binary format. Load it with DocBin, and save each doc.to_json() as a line of JSON.",
+    ".parquet": _AS_DATASET,
+    ".arrow": _AS_DATASET,
+}
+_REFUSED_STARTS = {
+    "#FORMAT=WebAnno": "WebAnno TSV. In WebAnno or INCEpTION, export it as CoNLL 2002.",
+    "#begin document": "CoNLL-2012, with entities in brackets. Convert them to tags such as B-PERSON.",
+    "<?xml": "XML. Export it as CoNLL or JSON.",
+}
+
+
+class LabelledDataset(Protocol):
+    """A `Dataset` or `IterableDataset` of datasets."""
+
+    @property
+    def features(self) -> Mapping[str, object] | None: ...
+    def with_format(self, type: None) -> "LabelledDataset": ...
+    def __iter__(self) -> Iterator[Mapping[str, object]]: ...
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | LabelledDataset,
     *,
     column: int | Literal["upos", "xpos"] | None = None,
     text_key: str | None = None,
-    offsets: Literal["characters", "utf-16"] | None = None,
+    label_key: str | None = None,
+    labels: Labels | None = None,
+    offsets: Offsets | None = None,
+    discontinuous: Discontinuous = "raise",
     encoding: str = "utf-8",
 ) -> Examples:
-    """Read a labelled file: CoNLL, CoNLL-U, or an export of doccano, Label Studio, Prodigy or spaCy.
+    """Read labelled data: CoNLL, CoNLL-U, brat, an export of doccano, Label Studio, Prodigy or spaCy.
+
+    The options are needed only where the data leaves something open, and then an error asks for them.
 
     Args:
-        path: The file. Its contents show which format it has.
+        path: A file, which may be compressed; a glob; a folder of brat's files; or a `datasets.Dataset`.
         column: In a CoNLL file, the column of the tags, counted from 0. By default, the one with entity tags.
-        text_key: In a JSON file, the key of the text, if it cannot be told from the other keys.
-        offsets: In a JSON file, what the spans count. This matters only after characters such as emoji, and
-            is needed only where the file does not show it.
+        text_key: In JSON, the key of the text.
+        label_key: In JSON, the key of the spans or tags, or the name of one Label Studio control.
+        labels: The names of integer tags, in the order of their ids. A dataset's `ClassLabel` has them.
+        offsets: What the spans count: "characters" or "utf-16" units; either with "-lf" added, if CRLF counts
+            once; "words"; or "words-inclusive", if `end` is the last word and not the one after it.
+        discontinuous: What to do with a brat entity that has gaps: "raise", or "split" it into its parts.
         encoding: The file's text encoding.
 
     Returns:
@@ -38,7 +86,7 @@ def read(
         The list also has the columns `.texts`, `.spans`, `.words` and `.tags`, and the file's `.labels`.
 
     Raises:
-        ValueError: The file is empty, malformed or ambiguous. The message names the file and the line.
+        ValueError: The file is empty, malformed, ambiguous or of another format. The message says where.
         OSError: The file cannot be opened.
 
     Example:
@@ -50,28 +98,73 @@ def read(
         >>> examples.texts, examples.spans
         (['in Rome'], [[Span(start=3, end=7, label='LOC')]])
     """
-    if offsets not in (None, "characters", "utf-16"):
-        raise ValueError(f'offsets must be "characters" or "utf-16", not {offsets!r}.')
+    if offsets not in (None, *UNITS):
+        raise ValueError(f"offsets must be one of {list(UNITS)}, not {offsets!r}.")
+    if discontinuous not in ("raise", "split"):
+        raise ValueError(f'discontinuous must be "raise" or "split", not {discontinuous!r}.')
+    options = ReadOptions(column, text_key, label_key, offsets, None if labels is None else names_of(labels))
+    if not isinstance(path, str | os.PathLike):
+        return Examples(_read_dataset(path, options))
     try:
-        content = _text_of(Path(path), encoding)
-        if not content.strip():
-            raise LineError(1, "The file is empty.")
-        if Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson") or _STARTS_LIKE_JSON.match(content):
-            return Examples(read_export(content, text_key, offsets))
-        return Examples(read_conll(content, column))
-    except LineError as error:
-        raise ValueError(f"{os.fspath(path)}, line {error.line}: {error.problem}") from None
+        files = _labelled_files(Path(path))
+        return Examples(each for file in files for each in _read_file(file, options, discontinuous, encoding))
+    except NotTextError as error:
+        raise ValueError(
+            f'{error.problem}. Save it as UTF-8, or name its encoding, such as encoding="utf-16" or "cp932".'
+        ) from None
 
 
-def _text_of(path: Path, encoding: str) -> str:
-    advice = 'Save it as UTF-8, or name its encoding, such as encoding="utf-16" or encoding="cp932".'
-    try:
-        content = path.read_text(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise LineError(line, f"This is not {encoding} text. {advice}") from None
-    if (at := content.find("\0")) >= 0:
-        raise LineError(
-            content.count("\n", 0, at) + 1, f"This is not {encoding} text: it has a NUL. {advice}"
-        )
-    return content
+def _labelled_files(path: Path) -> list[Path]:
+    """In brat's layout, a text and its annotations are one document, for which the .ann file stands."""
+    files = []
+    for file, folder in list_files([path]).items():
+        if file.suffix == ".txt" and file.with_suffix(".ann").is_file():
+            files.append(file.with_suffix(".ann"))
+        elif folder is None or file.suffix == ".ann":
+            files.append(file)
+    if not files:
+        raise ValueError(f"{path} is a folder without brat's .ann files. Name a file in it, or give a glob.")
+    return list(dict.fromkeys(files))
+
+
+def _read_file(
+    file: Path, options: ReadOptions, discontinuous: Discontinuous, encoding: str
+) -> list[Example]:
+    name, suffix = name_of(file), unpacked_suffix(file)
+    if suffix in _REFUSED_SUFFIXES:
+        raise ValueError(f"{name} cannot be read, since it is {_REFUSED_SUFFIXES[suffix]}")
+    content = read_text(file, encoding)
+    start = content[:1000].lstrip()
+    for mark, description in _REFUSED_STARTS.items():
+        if start.startswith(mark):
+            raise ValueError(f"{name} cannot be read, since it is {description}")
+
+    if suffix == ".ann" or ENTITY_LINE.match(start):
+        options.refuse(name, "brat's files", "column", "text_key", "label_key")
+        text_file = file.with_suffix(".txt")
+        if text_file == file or not text_file.is_file():
+            raise ValueError(
+                f"{name} holds brat's annotations, which belong in {file.stem}.ann, beside their text in "
+                f"{text_file.name}."
+            )
+        return read_brat(name, content, read_text(text_file, encoding), options.offsets, discontinuous)
+    if not content.strip():
+        raise ValueError(f"{name}, line 1: The file is empty.")
+    if suffix in (".json", ".jsonl", ".ndjson") or _STARTS_LIKE_JSON.match(content):
+        options.refuse(name, "JSON", "column")
+        is_array = not _STARTS_WITH_SPACY_PAIR.match(content)
+        return read_export(json_records_in(content, name, unpack_array=is_array), options)
+    options.refuse(name, "columns of words", "text_key", "label_key", "offsets")
+    return read_conll(name, content, options)
+
+
+def _read_dataset(dataset: LabelledDataset, options: ReadOptions) -> list[Example]:
+    if not hasattr(dataset, "features"):
+        raise TypeError(f"read takes a path or one split of a dataset, not a {type(dataset).__name__}.")
+    name = "The dataset"
+    options.refuse(name, "datasets", "column")
+    # A column of tags is a list whose `feature` is a ClassLabel.
+    items = {key: getattr(column, "feature", None) for key, column in (dataset.features or {}).items()}
+    tag_names = {key: names for key, item in items.items() if (names := getattr(item, "names", None))}
+    rows = enumerate(dataset.with_format(None))
+    return read_export((FileRecord(row, name, index, unit="row") for index, row in rows), options, tag_names)

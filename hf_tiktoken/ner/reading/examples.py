@@ -1,7 +1,6 @@
 """What `read` returns, and how tagged words become a text with character spans."""
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple, SupportsIndex, overload
@@ -10,8 +9,8 @@ import numpy as np
 
 from hf_tiktoken._support.spans import Span
 from hf_tiktoken._support.tokens import starts_of
-from hf_tiktoken.ner.characters import as_running_text, with_separators
-from hf_tiktoken.ner.scheme import ENTITY_TAG, are_plain, names_with_prefixes, scheme_of
+from hf_tiktoken.ner.characters import as_running_text, is_spelled_out, with_separators
+from hf_tiktoken.ner.scheme import ENTITY_TAG, are_plain, names_with_prefixes, scheme_of, standard_tags
 
 
 class Example(NamedTuple):
@@ -20,8 +19,8 @@ class Example(NamedTuple):
     Attributes:
         text: The text. Where a file has only words, they are joined as in running text.
         spans: The entities in order, in Python characters of `text`.
-        words: The words, if the file tags words.
-        tags: The tag of each word, as the file spells it.
+        words: The words, if the file has them.
+        tags: The tag of each word, in the file's own scheme. Entity tags are spelled as "B-LOC" is.
 
     Example:
         >>> example = Example("in Rome", [Span(3, 7, "LOC")])
@@ -99,37 +98,73 @@ def _required(column: list[str] | None) -> list[str]:
     return column
 
 
-class LineError(Exception):
-    """A fault in a labelled file. `read` turns it into a ValueError that also names the file."""
+class ReadError(ValueError):
+    """A fault in labelled data. Its arguments are a place, such as "train.conll, line 3", and the problem."""
 
-    def __init__(self, line: int, problem: str) -> None:
-        self.line, self.problem = line, problem
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
+class ReadOptions(NamedTuple):
+    """What the caller of `read` said about the data's layout."""
+
+    column: int | str | None
+    text_key: str | None
+    label_key: str | None
+    offsets: str | None
+    labels: Sequence[str] | None
+
+    def refuse(self, name: str, layout: str, *options: str) -> None:
+        """Raises if one of `options` was given, since the file called `name` would be read without it."""
+        for option in options:
+            if getattr(self, option) is not None:
+                raise ReadError(name, f"{option}= does not apply to {layout}.")
 
 
 @dataclass
 class Sentence:
-    """Tagged words, with the line of the file that each is on."""
+    """Tagged words. `place` names their record; or their file, and then `lines` has each word's line."""
 
+    place: str
     words: list[str]
     tags: list[str]
-    lines: Sequence[int]
     text: str | None = None
+    lines: Sequence[int] = ()
     contractions: dict[int, tuple[int, str]] | None = None
     """Words that the text writes as one. `{4: (2, "du")}` says that words 4 and 5 are written `du`."""
+
+    def place_of(self, word: int) -> str:
+        return f"{self.place}, line {self.lines[word]}" if self.lines else self.place
+
+
+def lines_of(content: str) -> list[str]:
+    """Unlike `splitlines`, this does not split at characters that can be words, such as U+2028."""
+    return content.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def named_tags(place: str, ids: Iterable[int], names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        raise ReadError(place, 'The tags are integers. Pass their names, as in labels=["O", "B-PER", ...].')
+    ids = list(ids)
+    if wrong := [id_ for id_ in ids if not 0 <= id_ < len(names)]:
+        raise ReadError(place, f"There is a tag {wrong[0]}, but labels has {len(names)} names.")
+    return [names[id_] for id_ in ids]
 
 
 def examples_of(sentences: Sequence[Sentence]) -> list[Example]:
     if not any(sentence.words for sentence in sentences):
         return [Example(sentence.text or "", [], [], []) for sentence in sentences]
-    _fill_in_texts([sentence for sentence in sentences if sentence.text is None])
-    for sentence in sentences:
-        sentence.tags = list(map(sys.intern, sentence.tags))  # a few names, not a string for every word
+    without_text = [sentence for sentence in sentences if sentence.text is None]
+    for sentence, text in zip(
+        without_text, running_texts([each.words for each in without_text]), strict=True
+    ):
+        sentence.text = text
+    scheme = scheme_of(_respell_tags(sentences))
     tags = [sentence.tags for sentence in sentences]
-    scheme = scheme_of(_checked_names(set().union(*tags), sentences))
     sentence_starts = starts_of([len(sentence.words) for sentence in sentences])
     firsts, stops, types = scheme.read(scheme.ids_of(tags), sentence_starts)
 
-    places = list(chain.from_iterable(map(_places_of_words, sentences)))
+    places = list(chain.from_iterable(map(places_of_words, sentences)))
     spans = (
         Span(places[first][0], places[stop - 1][1], scheme.types[kind])
         for first, stop, kind in zip(firsts.tolist(), stops.tolist(), types.tolist(), strict=True)
@@ -141,25 +176,35 @@ def examples_of(sentences: Sequence[Sentence]) -> list[Example]:
     ]
 
 
-def _checked_names(names: set[str], sentences: Sequence[Sentence]) -> list[str]:
-    if are_plain(names):
-        return sorted(names)
-    if wrong := {name for name in names - {"O"} if not ENTITY_TAG.fullmatch(name)}:
-        pairs = chain.from_iterable(zip(each.tags, each.lines, strict=True) for each in sentences)
-        tag, line = next(pair for pair in pairs if pair[0] in wrong)
-        raise LineError(
-            line, f'The tag {tag!r} is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).'
+def _respell_tags(sentences: Sequence[Sentence]) -> list[str]:
+    """Spells the sentences' entity tags in the usual way, and returns a list of labels that has them all."""
+    names = {tag for sentence in sentences for tag in sentence.tags}
+    standard = standard_tags(names)
+    if standard and (
+        wrong := {name for name, tag in standard.items() if tag != "O" and not ENTITY_TAG.fullmatch(tag)}
+    ):
+        sentence, at = next(
+            (each, at) for each in sentences for at, tag in enumerate(each.tags) if tag in wrong
         )
-    return sorted(names | {"O"})
+        raise ReadError(
+            sentence.place_of(at),
+            f'The tag {sentence.tags[at]!r} is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).',
+        )
+    # Plain tags go through this too, so that all words share a few strings.
+    spelling = standard or {name: name for name in names}
+    for sentence in sentences:
+        sentence.tags = list(map(spelling.__getitem__, sentence.tags))
+    return sorted({"O", *standard.values()} if standard else names)
 
 
-def _fill_in_texts(sentences: Sequence[Sentence]) -> None:
-    rows = [sentence.words for sentence in sentences]
-    for sentence, words in zip(sentences, as_running_text(rows) or with_separators(rows, " "), strict=True):
-        sentence.text = "".join(words)
+def running_texts(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The text of each row of words. In a set with a character to a word, that goes for Latin rows too."""
+    if all(len(word) == 1 for words in rows for word in words) and any(map(is_spelled_out, rows)):
+        return list(map("".join, rows))
+    return list(map("".join, as_running_text(rows) or with_separators(rows, " ")))
 
 
-def _places_of_words(sentence: Sentence) -> list[tuple[int, int]]:
+def places_of_words(sentence: Sentence) -> list[tuple[int, int]]:
     """Where each word starts and ends in the sentence's text."""
     text, words, contractions = sentence.text or "", sentence.words, sentence.contractions or {}
     places: list[tuple[int, int]] = []
@@ -170,8 +215,8 @@ def _places_of_words(sentence: Sentence) -> list[tuple[int, int]]:
             count, form = 1, words[index]
         start = text.find(form, end)
         if start < 0 or (start > end and not text[end:start].isspace()):
-            raise LineError(
-                sentence.lines[index],
+            raise ReadError(
+                sentence.place_of(index),
                 f"The word {form!r} does not come next in the sentence's text, which goes on "
                 f"{text[end : end + 30]!r}. Correct the word or the text.",
             )

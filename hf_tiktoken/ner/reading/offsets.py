@@ -1,98 +1,158 @@
-"""Checks the spans of an export against their text, and converts those that count UTF-16 units.
+"""Works out what a file's spans count, checks them against their texts, and converts them to characters.
 
 A browser counts an emoji as two units, where Python counts one character. In "😀 Rome", doccano puts Rome at
-(3, 7), and Python at (2, 6). Some versions of Label Studio do the same as doccano.
+(3, 7), and Python at (2, 6). Some tools count CRLF as one character, and many data sets count words.
+
+A *reading* is a text's spans in characters, on the assumption of one unit. The readings that do not fit the
+text or its quotes are out. If several remain and the rest of the file does not decide, the caller must.
 """
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from hf_tiktoken._support.spans import Span
+from hf_tiktoken.ner.annotations import QuotedSpan
 from hf_tiktoken.ner.characters import WORD, kind_of
-from hf_tiktoken.ner.reading.examples import Example, LineError
+from hf_tiktoken.ner.reading.examples import Example, ReadError
 
-_TWO_UNITS = re.compile("[\U00010000-\U0010ffff]")
-_UNITS = ("characters", "utf-16")
+Offsets: TypeAlias = Literal["characters", "utf-16", "characters-lf", "utf-16-lf", "words", "words-inclusive"]
+UNITS: tuple[str, ...] = get_args(Offsets)
+_TEXT_UNITS, _WORD_UNITS = UNITS[:4], UNITS[4:]
+_COUNTED_DIFFERENTLY = re.compile("[\U00010000-\U0010ffff]|\r\n")
+
+_Readings: TypeAlias = dict[str, list[Span]]
 
 
-class Record(NamedTuple):
-    """A text and its spans as a file gives them, each span with the text that it quotes, if any."""
+class SpannedText(NamedTuple):
+    """A text and its spans as a file gives them."""
 
-    line: int
+    place: str
     text: str
-    spans: list[tuple[Span, str | None]] | None
-    in_python: bool
-    """Whether the format is known to count Python characters."""
+    spans: Sequence[QuotedSpan]
+    in_python: bool = False
+    """Whether the tool that has this format counts Python characters."""
+    words: list[str] | None = None
+    word_places: Sequence[tuple[int, int]] | None = None
+    """Where each word starts and ends in the text, if the spans may count words."""
+    has_text: bool = True
+    """False if the file has only the words, from which `text` was made."""
 
 
-def in_characters(records: Sequence[Record], offsets: str | None) -> list[Example]:
+def in_characters(records: Sequence[SpannedText], offsets: str | None) -> list[Example]:
     """The records as examples. `offsets` says what their spans count; None leaves that to the evidence."""
     readings = [_readings(record, offsets) for record in records]
-    unclear = [(record, each) for record, each in zip(records, readings, strict=True) if len(each) > 1]
-    # One tool wrote the whole file, so its records vote: a unit is out if it fails in any of them.
-    units = [
-        unit
-        for unit in _UNITS
-        if all(unit in each or None in each for each in readings)
-        and all(_look_like_words(record.text, each[unit]) for record, each in unclear)
+    unclear = [
+        (record, each) for record, each in zip(records, readings, strict=True) if _differ(each.values())
     ]
-    if unclear and len(units) != 1:
-        record, each = unclear[0]
-        one, other = next(pair for pair in zip(*each.values(), strict=True) if pair[0] != pair[1])
-        raise LineError(
-            record.line,
-            f"After an emoji or a rare character, the span {one[:2]} is "
-            f"{record.text[one.start : one.end]!r:.60} if it counts characters, but "
-            f"{record.text[other.start : other.end]!r:.60} if it counts UTF-16 units, as doccano does. "
-            'Pass offsets="characters" or offsets="utf-16".',
-        )
+    unit = _unit_of_file(readings, unclear) if unclear else ""
     return [
-        Example(record.text, sorted(set(each[units[0]] if len(each) > 1 else next(iter(each.values())))))
+        Example(record.text, sorted(set(each.get(unit) or next(iter(each.values())))), record.words)
         for record, each in zip(records, readings, strict=True)
     ]
 
 
-def _readings(record: Record, offsets: str | None) -> dict[str | None, list[Span]]:
-    """The record's spans in each possible unit. The key is None if the unit makes no difference."""
-    text, given = record.text, record.spans or []
-    spans = [span for span, _ in given]
-    readings: dict[str | None, list[Span]] = {None: spans}
-    if _TWO_UNITS.search(text, 0, max((span.end for span in spans), default=0)):
-        readings = {"characters": spans, "utf-16": _from_utf16(text, spans)}
-        is_quoted = any(quote is not None for _, quote in given)
-        if known := offsets or ("characters" if record.in_python and not is_quoted else None):
-            readings = {known: readings[known]}
-    faults = {unit: _fault(text, given, spans) for unit, spans in readings.items()}
+def _unit_of_file(readings: Sequence[_Readings], unclear: Sequence[tuple[SpannedText, _Readings]]) -> str:
+    """One tool wrote the whole file, so a unit is out if it fails in any record."""
+    possible = [unit for unit in UNITS if all(unit in each for each in readings)]
+    likely = [
+        unit
+        for unit in possible
+        if unit in _WORD_UNITS or all(_look_like_words(record.text, each[unit]) for record, each in unclear)
+    ]
+    for record, each in unclear:
+        units = likely or possible
+        if not units or _differ(each[unit] for unit in units):
+            raise _question(record, {unit: each[unit] for unit in units} or each)
+    return (likely or possible)[0]
+
+
+def _differ(readings: Iterable[list[Span]]) -> bool:
+    first, *others = readings
+    return others.count(first) < len(others)
+
+
+def _question(record: SpannedText, readings: _Readings) -> ReadError:
+    at = next(at for at, spans in enumerate(zip(*readings.values(), strict=True)) if len(set(spans)) > 1)
+    unit_of: dict[Span, str] = {}
+    for unit, spans in readings.items():
+        unit_of.setdefault(spans[at], unit)
+    choices = (
+        f'{record.text[start:end]!r:.60} with offsets="{unit}"' for (start, end, _), unit in unit_of.items()
+    )
+    return ReadError(
+        record.place,
+        f"The file does not show what its spans count. The span {record.spans[at][0][:2]} is "
+        f"{', and '.join(choices)}. Pass the right one.",
+    )
+
+
+def _readings(record: SpannedText, offsets: str | None) -> _Readings:
+    """The record's spans in each unit that fits."""
+    text, spans = record.text, [span for span, _ in record.spans]
+    if not spans:
+        return dict.fromkeys(UNITS, spans)
+    readings: _Readings = {}
+    if record.has_text or offsets in _TEXT_UNITS:
+        readings = dict.fromkeys(_TEXT_UNITS, spans)
+        if _COUNTED_DIFFERENTLY.search(text, 0, max(span.end for span in spans) + 1):
+            readings = {unit: _moved(spans, *[_indexes(text, unit)] * 2) for unit in _TEXT_UNITS}
+        elif record.word_places is None and offsets not in _WORD_UNITS:  # the usual case: the units all agree
+            if fault := _fault(record, spans):
+                raise ReadError(record.place, fault)
+            return readings
+    if record.word_places is not None:
+        starts = {index: start for index, (start, _) in enumerate(record.word_places)}
+        for unit, first_end in zip(_WORD_UNITS, (1, 0), strict=True):
+            ends = {index: end for index, (_, end) in enumerate(record.word_places, first_end)}
+            readings[unit] = _moved(spans, starts, ends)
+    if offsets and offsets not in readings:
+        raise ReadError(record.place, f'offsets={offsets!r} needs the text\'s words, under the key "tokens".')
+
+    faults = {unit: _fault(record, spans) for unit, spans in readings.items() if offsets in (None, unit)}
     if all(faults.values()):
-        raise LineError(record.line, next(iter(faults.values())))
-    return {unit: spans for unit, spans in readings.items() if not faults[unit]}
+        raise ReadError(record.place, next(iter(faults.values())))
+    readings = {unit: readings[unit] for unit, fault in faults.items() if not fault}
+    # The format's own unit holds, unless only another makes sense: such files are often converted ones.
+    if record.in_python and (own := readings.get("characters")):
+        sensible = [spans for spans in readings.values() if _look_like_words(text, spans)]
+        if own in sensible or not sensible:
+            return {unit: spans for unit, spans in readings.items() if spans == own}
+    return readings
 
 
-def _from_utf16(text: str, spans: Sequence[Span]) -> list[Span]:
-    """An offset that is outside the text, or between the two units of a character, becomes -1."""
-    index_of, unit = {0: 0}, 0
-    for index, character in enumerate(text, 1):
-        unit += 1 + (character > "\uffff")
-        index_of[unit] = index
-    return [Span(index_of.get(start, -1), index_of.get(end, -1), label) for start, end, label in spans]
+def _indexes(text: str, unit: str) -> dict[int, int]:
+    """The index in `text` of each offset in `unit`. There is none between the two halves of an emoji."""
+    counts_halves, counts_crlf_once = unit.startswith("utf-16"), unit.endswith("-lf")
+    index_of, offset = {0: 0}, 0
+    for index, character in enumerate(text):
+        if not (counts_crlf_once and text.startswith("\r\n", index)):
+            offset += 1 + (counts_halves and character > "\uffff")
+            index_of[offset] = index + 1
+    return index_of
 
 
-def _fault(text: str, given: Sequence[tuple[Span, str | None]], spans: Sequence[Span]) -> str:
-    """What is wrong with reading the given spans as `spans`; empty if nothing is."""
-    for (original, quote), (start, end, _) in zip(given, spans, strict=True):
+def _moved(spans: Sequence[Span], starts: Mapping[int, int], ends: Mapping[int, int]) -> list[Span]:
+    return [Span(starts.get(start, -1), ends.get(end, -1), label) for start, end, label in spans]
+
+
+def _fault(record: SpannedText, reading: Sequence[Span]) -> str:
+    """What is wrong with a reading; empty if nothing is."""
+    text = record.text
+    for (given, quote), (start, end, _) in zip(record.spans, reading, strict=True):
         if not 0 <= start < end <= len(text):
-            return f"The span {original[:2]} is empty, or does not fit the text's {len(text)} characters."
-        if quote is not None and _bare(quote) != _bare(text[start:end]):
+            size = f"{len(text)} characters" if record.has_text else f"{len(record.words or ())} words"
+            return f"The span {given[:2]} is empty, or does not fit the text's {size}."
+        if quote is not None and quote != text[start:end] and bare(quote) != bare(text[start:end]):
             return (
-                f"The span {original[:2]} says that it is {quote!r:.60}, but the text has "
-                f"{text[start:end]!r:.60} there. Was the text, or its line ends, changed after labelling?"
+                f"The span {given[:2]} says that it is {quote!r:.60}, but the text has "
+                f"{text[start:end]!r:.60} there. Was the text changed after labelling?"
             )
     return ""
 
 
-def _bare(text: str) -> str:
-    """Label Studio quotes a line break as a backslash and an n."""
+def bare(text: str) -> str:
+    """Text without white space, in which tools' quotes differ. Label Studio quotes a line break as `\\n`."""
     return "".join(text.replace("\\n", "\n").split())
 
 
