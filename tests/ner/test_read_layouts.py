@@ -235,3 +235,11 @@ def test_binary_formats_and_options_that_do_not_apply_are_refused(read):
         read([{"text": TEXT, "label": SPANS}], column=1)
     with pytest.raises(ValueError, match="label_key='nothing'"):
         read([{"text": TEXT, "label": SPANS}], label_key="nothing")
+
+
+def test_words_that_differ_from_the_text(read):
+    records = [word_spans("il-2 gene", (0, 2), text="IL-2 gene")]
+    with pytest.raises(ValueError, match="offsets="):
+        read(records)
+    assert quoted(read(records, offsets="words")) == [[("il-2 gene", "DNA")]]
+    assert quoted(read([word_spans("il-2 gene", (0, 4), text="IL-2 gene")])) == [[("IL-2", "DNA")]]

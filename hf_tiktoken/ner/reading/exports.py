@@ -175,21 +175,38 @@ def _flat_record(place: str, value: _Fields, options: ReadOptions, keys_with_spa
     if key == "spans" and isinstance(spans, dict) and spans.keys().isdisjoint(_START_KEYS):  # spaCy's groups
         spans = [span for group in spans.values() for span in group]
     words = _words_in(value)
-    text_key = options.text_key or (
-        "data" if "data" in value and "text" not in value else "text"
-    )  # doccano 1.3
-    if text_key in value:
-        in_python = key == "ents" or (key == "spans" and ("answer" in value or "tokens" in value))
-        record = _spanned(place, value[text_key], spans, in_python=in_python and words is None)
-    elif words is not None and not options.text_key:
-        record = SpannedText(place, running_texts([words])[0], _spans(place, spans), has_text=False)
-    else:
-        raise _asks_for_text(place, value, text_key)
-    if words is not None:
-        with suppress(ReadError):  # words that are not the text's own, such as word pieces, cannot be counted
-            places = places_of_words(Sentence(place, words, [], record.text))
-            return record._replace(words=words, word_places=places)
+    own_key = "data" if "data" in value and "text" not in value else "text"  # doccano 1.3 calls it "data"
+    if (text_key := options.text_key or own_key) not in value:
+        if words is None or options.text_key:
+            raise _asks_for_text(place, value, text_key)
+        return _over_words(place, words, _spans(place, spans))
+    in_python = words is None and (
+        key == "ents" or (key == "spans" and ("answer" in value or "tokens" in value))
+    )
+    record = _spanned(place, value[text_key], spans, in_python=in_python)
+    if words is None:
+        return record
+    with suppress(ReadError):
+        return record._replace(
+            words=words, word_places=places_of_words(Sentence(place, words, [], record.text))
+        )
+    # The words are not the text's own: they may be word pieces, or in lower case.
+    if options.offsets in ("words", "words-inclusive"):
+        return _over_words(place, words, record.spans)
+    may_count_words = [span.end <= len(words) and not quote for span, quote in record.spans]
+    if not options.offsets and may_count_words and all(may_count_words):
+        raise ReadError(
+            place,
+            "This record's words differ from its text, and its spans could count either. Pass "
+            'offsets="characters", "words" or "words-inclusive".',
+        )
     return record
+
+
+def _over_words(place: str, words: list[str], spans: Sequence[QuotedSpan]) -> SpannedText:
+    [text] = running_texts([words])
+    places = places_of_words(Sentence(place, words, [], text))
+    return SpannedText(place, text, spans, words=words, word_places=places, has_text=False)
 
 
 def _span_key(place: str, value: _Fields, keys_with_spans: set[str]) -> str:
@@ -220,7 +237,8 @@ def _span_key(place: str, value: _Fields, keys_with_spans: set[str]) -> str:
 
 def _holds_spans(field: object) -> bool:
     if isinstance(field, dict):  # the dict of lists that datasets makes, or spaCy's span groups
-        return any(map(field.get, _START_KEYS)) or any(map(_holds_spans, field.values()))
+        groups = (group for group in field.values() if isinstance(group, list))
+        return any(map(field.get, _START_KEYS)) or any(map(_holds_spans, groups))
     first = field[0] if isinstance(field, list) and field else None
     if isinstance(first, list):
         return len(first) > 2 and isinstance(first[0], int | float)
