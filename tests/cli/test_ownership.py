@@ -154,6 +154,14 @@ def test_later_tokens_and_another_eos_do_not_change_what_a_file_means(run):
     assert run("decode", "ids.bin", "-e", "saved").out == "one\ntwo\n"
 
 
+def test_ids_that_are_no_token_count_as_no_bytes_in_the_digest():
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    backend = Tokenizer(models.BPE({"a": 0, "Ã": 1, "b": 3}, []))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
+    assert tokenizer_digest(open_encoder(backend), 4) == hashlib.sha256(b"aa\xc3aaba").hexdigest()
+
+
 def test_the_digest_is_that_of_tiktokens_bytes(oracle):
     gpt2 = oracle("gpt2")
     spelled = b"".join(gpt2.decode_bytes([id_, 0]) for id_ in range(gpt2.n_vocab))
@@ -207,4 +215,9 @@ def test_documents_end_where_they_did_when_the_file_was_written(run, data, versi
     tokenizer.eos_token = "<|im_end|>"
     tokenizer.save_pretrained("saved")
     decoded = run("decode", FIXTURES / version / "families" / "qwen.parquet", "-e", "saved", "--json")
+    assert decoded.out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")
+
+
+def test_a_file_of_a_tokenizer_that_is_not_byte_level_opens(run, model_folder):
+    decoded = run("decode", FIXTURES / "0.4.0" / "llama2.parquet", "-e", model_folder("llama2"), "--json")
     assert decoded.out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")

@@ -205,10 +205,7 @@ def _staged(path: Path) -> Iterator[dict[Path, Path]]:
         targets = {file: link_target(file) for file in formats.files_to_write(path)}
         parents = {target.parent for target in targets.values()}
         scratch = {parent: cleanup.enter_context(scratch_folder(parent)) for parent in parents}
-        staged = {file: scratch[target.parent] / target.name for file, target in targets.items()}
-        for file in staged.values():
-            file.touch()  # an empty scratch folder would look abandoned to another run
-        yield staged
+        yield {file: scratch[target.parent] / target.name for file, target in targets.items()}
 
 
 def _move(staged: dict[Path, Path], path: Path) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from typing import cast
 
@@ -92,8 +93,12 @@ def tokenizer_digest(encoder: Encoder, n_ids: int) -> str:
     """
     ids = np.zeros(2 * n_ids, np.uint32)
     ids[::2] = np.arange(n_ids)
+    one_row = np.array([0, len(ids)])
+    if encoder.is_byte_level:
+        with suppress(ValueError):  # this way takes half the time, but refuses a vocabulary with gaps
+            return hashlib.sha256(encoder.decode_bytes(ids, one_row)[0].data).hexdigest()
     errors = "surrogateescape" if encoder.is_byte_level else "replace"  # the first keeps every byte
-    (text,) = encoder.decode(ids, np.array([0, len(ids)]), errors=errors)
+    (text,) = encoder.decode(ids, one_row, errors=errors)
     return hashlib.sha256(text.encode("utf-8", errors)).hexdigest()
 
 
