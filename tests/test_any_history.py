@@ -144,6 +144,8 @@ def prune(backend):
 def toggle(part, name):
     if hasattr(part, name):
         setattr(part, name, not getattr(part, name))
+    if isinstance(part, models.BPE):
+        part._clear_cache()  # or the stock class would answer as before for the words that it has seen
 
 
 BACKEND_EDITS = {

@@ -67,10 +67,10 @@ def acting_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
         try:
             for splits in (False, True):
                 set_call_state(backend, CallState(None, None, splits))
-                found.append(backend.encode(text).ids)
+                found.append(set(backend.encode(text).ids))
         finally:
             set_call_state(backend, left)
-        return found[0] != found[1]
+        return not (found[0] - found[1]).isdisjoint(token.id for token in tokens)
 
     listed = listed_tokens(backend)
     as_given: list[AddedToken] = []
