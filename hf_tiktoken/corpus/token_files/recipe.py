@@ -3,15 +3,17 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.engine import Encoder, Markers
 
+# Small arrays reuse memory. Fresh pages for a whole vocabulary would take longer than hashing it.
+_IDS_A_STEP = 1 << 13
 # The fields that hold a list, and the type of its items.
 _LISTS = {"ids_before": int, "ids_after": int, "columns": str}
 
@@ -91,15 +93,26 @@ def tokenizer_digest(encoder: Encoder, n_ids: int) -> str:
     That is all that decoding needs, and it is the same from a rank file as from any folder saved from it.
     Tokens added later do not count. Stored files hold this digest, so its definition must never change.
     """
-    ids = np.zeros(2 * n_ids, np.uint32)
-    ids[::2] = np.arange(n_ids)
-    one_row = np.array([0, len(ids)])
     if encoder.is_byte_level:
-        with suppress(ValueError):  # this way takes half the time, but refuses a vocabulary with gaps
-            return hashlib.sha256(encoder.decode_bytes(ids, one_row)[0].data).hexdigest()
-    errors = "surrogateescape" if encoder.is_byte_level else "replace"  # the first keeps every byte
-    (text,) = encoder.decode(ids, one_row, errors=errors)
-    return hashlib.sha256(text.encode("utf-8", errors)).hexdigest()
+        digest = hashlib.sha256()
+        for start in range(0, n_ids, _IDS_A_STEP):
+            ids, one_row = _spaced_ids(start, min(start + _IDS_A_STEP, n_ids))
+            try:
+                digest.update(encoder.decode_bytes(ids, one_row)[0].data)
+            except ValueError:  # the vocabulary has a gap, which only this slower way passes over
+                (text,) = encoder.decode(ids, one_row, errors="surrogateescape")
+                digest.update(text.encode("utf-8", "surrogateescape"))
+        return digest.hexdigest()
+    # Other decoders look at a token's neighbours, so they get all the ids at once.
+    (text,) = encoder.decode(*_spaced_ids(0, n_ids))
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+
+
+def _spaced_ids(start: int, stop: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """These ids with 0 after each, and the bounds of the one row that they make."""
+    ids = np.zeros(2 * (stop - start), np.uint32)
+    ids[::2] = np.arange(start, stop)
+    return ids, np.array([0, len(ids)])
 
 
 def recorded_markers(recipe: Recipe, encoder: Encoder, blocks: Iterable[IdBlock]) -> Markers:
