@@ -137,4 +137,4 @@ def test_every_route_agrees(kind, request, tmp_path, capsys):
 
     assert run("encode", "--eos").split() == list(map(str, [*before, *ids, eos]))
     assert str(len(ids)) in run("count").split()
-    assert json.loads(run("split", "--jsonl", "--max-tokens", 100))["n_tokens"] == len(ids)
+    assert json.loads(run("split", "--jsonl", "--max-tokens", 100))["n_tokens"] == len(before + ids + after)
