@@ -32,13 +32,14 @@ def prepare_folder(vocabulary: str, data: Path, scratch: Path) -> Path:
     folder = scratch / vocabulary.replace("/", "--")
     if folder.exists():
         return folder
-    if vocabulary in FAMILIES:
+    archive_path = data / "models" / f"{vocabulary}.tar.xz"
+    if vocabulary in FAMILIES and not archive_path.exists():
         load(vocabulary).save_pretrained(folder, portable=True)
         TiktokenTokenizer.from_pretrained(folder)
         return folder
     source = vocabulary
     if "/" not in vocabulary:
-        with tarfile.open(data / "models" / f"{vocabulary}.tar.xz") as archive:
+        with tarfile.open(archive_path) as archive:
             archive.extractall(scratch / "models", filter="data")
         source = scratch / "models" / vocabulary
     # A model's class may depart from its tokenizer.json. Once saved, the file is what the class does.
