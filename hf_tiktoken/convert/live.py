@@ -6,7 +6,6 @@ though loading would renumber them, and a token that was once special stays so, 
 
 import json
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -145,10 +144,10 @@ def custom_steps(backend: "Tokenizer") -> dict[str, object]:
     return {name: step for name, step in steps_of(backend).items() if _CUSTOM in components.steps(step)}
 
 
-def twin_of(backend: "Tokenizer", model: "Model", steps: Mapping[str, object]) -> "Tokenizer":
-    """A backend with `model` and `steps`, and in all else like `backend`."""
+def twin_of(backend: "Tokenizer", steps: Mapping[str, object]) -> "Tokenizer":
+    """A backend with `steps` that shares the model of `backend`, and is like it in all else."""
     listed = listed_tokens(backend)
-    twin = assemble(model, steps, list(set(acting_tokens(backend)).difference(listed)), listed)
+    twin = assemble(backend.model, steps, list(set(acting_tokens(backend)).difference(listed)), listed)
     set_call_state(twin, call_state(backend))
     return twin
 
@@ -175,13 +174,10 @@ def saved_steps(steps: Mapping[str, object]) -> dict[str, Any]:
     return {name: json.loads(step.__getstate__()) for name, step in steps.items() if step is not None}  # type: ignore[arg-type]
 
 
-def copy_of(backend: "Tokenizer", model_text: bytes) -> "Tokenizer":
-    """A backend that acts like `backend` and is edited apart from it. `model_text` is its model's JSON."""
-    model, shared = exact_model(model_text), custom_steps(backend)
-    for name in filter(partial(hasattr, model), ("alpha", "nbest_size")):  # Unigram does not save these
-        setattr(model, name, getattr(backend.model, name))
-    copies = components.parse(saved_steps(steps_of(backend) | dict.fromkeys(shared)))
-    return twin_of(backend, model, steps_of(copies) | shared)
+def copied_steps(backend: "Tokenizer") -> dict[str, object]:
+    """Components that are edited apart from the backend's, except those that are written in Python."""
+    shared = custom_steps(backend)
+    return steps_of(components.parse(saved_steps(steps_of(backend) | dict.fromkeys(shared)))) | shared
 
 
 class SharedParts:

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from inspect import isgetsetdescriptor
 from operator import attrgetter
 
 from tokenizers import Tokenizer, normalizers
-from tokenizers.models import Model
 
+from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.convert import components, live
 from hf_tiktoken.engine.backend_probes import count_edits, model_address, probes_work, step_address
 from hf_tiktoken.engine.bpe import saved_model
@@ -22,14 +22,40 @@ _STALE_TOKENS = (
 )
 _SAMPLING = "its model picks tokens at random. To stop that, set backend.model.alpha = None"
 # `datasets` reads and resets these through the tokenizer's `__dict__` when it hashes one.
-_CALL_STATE_NAMES = (
-    "truncation",
-    "enable_truncation",
-    "no_truncation",
-    "padding",
-    "enable_padding",
-    "no_padding",
-)
+_CALL_STATE_SUFFIXES = ("truncation", "padding")
+
+
+class KnownModel:
+    """A live model as it was at one time.
+
+    Args:
+        backend: The backend through which it can be trained.
+        source: What it was made from, if that is known. This spares writing it out to get its digest.
+    """
+
+    def __init__(self, backend: Tokenizer, source: RankModel | SavedModel | None = None) -> None:
+        self.wrapper, self._edits = backend.model, count_edits(backend)
+        self._read_settings = _settings_reader(type(self.wrapper))
+        self._address, self._first_state = model_address(self.wrapper), self._state()
+        if source:
+            self.source = source
+
+    @lazy
+    def text(self) -> bytes:
+        return self.wrapper.__getstate__()
+
+    @lazy
+    def source(self) -> RankModel | SavedModel:
+        return saved_model(self.text)
+
+    def _state(self) -> object:
+        return self._edits.model, self._read_settings(self.wrapper)
+
+    def is_intact(self) -> bool:
+        return self._state() == self._first_state
+
+    def is_still_in(self, backend: Tokenizer) -> bool:
+        return probes_work() and model_address(backend.model) == self._address and self.is_intact()
 
 
 class BackendState:
@@ -42,25 +68,10 @@ class BackendState:
 
     Args:
         backend: It must be no one else's, until `hand_out` is called.
-        model: What its model was made from, if that is known. This spares writing it out to get its digest.
+        source: As for `KnownModel`.
     """
 
-    __slots__ = (
-        *(
-            "__weakref__",
-            "shell",
-            "is_handed_out",
-            "version",
-            "settled_version",
-            "written",
-            "obstacle",
-            "_spares",
-        ),
-        *("_edits", "_facts", "_seen", "_next_id", "_added", "_added_ids", "_n_tokens", "_is_built"),
-        *("_model", "_model_facts", "_model_wrapper", "_model_text", "_encoders", "_named", "_outdated"),
-    )
-
-    def __init__(self, backend: Tokenizer, model: RankModel | SavedModel | None = None) -> None:
+    def __init__(self, backend: Tokenizer, source: RankModel | SavedModel | None = None) -> None:
         self.shell = backend
         """The backend. Until an unpickled one is built, it lacks its model and its added tokens."""
         self.is_handed_out = False
@@ -73,28 +84,32 @@ class BackendState:
         self.obstacle: str | None = None
         """Why no Encoder can act as the backend does, if that is so."""
         self._spares: list[Tokenizer] = []
-        self._edits, self._is_built = count_edits(backend), True
+        self._edits, self._model = count_edits(backend), KnownModel(backend, source)
+        self._is_built = self._owns_model = True
         self._facts: tuple[object, ...] = ()
+        self._added: tuple[AddedToken, ...] = ()
         self._next_id = 0
         self._encoders: dict[bool, Encoder] = {}
         self._named: dict[object, Encoder] = {}
         self._outdated: dict[bool, Encoder] | None = None
-        self._know_model(model)
 
     @classmethod
     def of_copy(cls, backend: Tokenizer) -> "BackendState":
-        """For a new backend that acts exactly like someone else's. Raises ValueError if there can be none."""
-        if live.has_stale_tokens(backend, live.listed_tokens(backend)):
-            raise _cannot_copy(_STALE_TOKENS)
-        text = backend.model.__getstate__()
-        state = cls(live.copy_of(backend, text))
-        state._model_text = text
+        """For a new backend that acts exactly like someone else's. Raises ValueError if there can be none.
+
+        Copying a model takes as long as loading it, so it is shared until either side could edit it.
+        """
+        if obstacle := _obstacle_in(backend, live.listed_tokens(backend)):
+            raise _cannot_copy(obstacle)
+        state = cls(live.twin_of(backend, live.copied_steps(backend)))
+        state._model, state._owns_model = KnownModel(backend), False
+        state._model.text = backend.model.__getstate__()  # now, while it is sure to be unedited
         return state
 
     @property
     def backend(self) -> Tokenizer:
         """For reading. After an edit through it, call `suspect`."""
-        if not self._is_built:
+        if not (self._owns_model or (self._is_built and self._model.is_intact())):
             self._build()
         return self.shell
 
@@ -104,17 +119,23 @@ class BackendState:
 
     def hand_out(self) -> Tokenizer:
         """Give the backend to other code, and look for edits at every call from now on."""
+        if not self._owns_model:
+            self._build()
         self.is_handed_out = True
         self.suspect()
-        return self.backend
+        return self.shell
 
     def refresh(self) -> None:
         """Look for edits, if there may be any."""
         if self.settled_version is self.version:
             return
-        if self._is_built and (facts := self._read_facts()) != self._facts:
-            self._note_edit(facts)
-        self.settled_version = None if self.is_handed_out else self.version
+        if self._is_built:
+            if not self._model.is_still_in(self.backend) and self._owns_model:
+                self._model, self._facts = KnownModel(self.shell), ()
+            if (facts := self._read_facts()) != self._facts:
+                self._note_edit(facts)
+        if not self.is_handed_out:
+            self.settled_version = self.version
 
     def encoder(self, name: str, roles: Mapping[str, str], use_engine: bool = True) -> Encoder:
         """For the backend as it is now, unless there is an `obstacle`. A backend has no name or roles."""
@@ -144,7 +165,6 @@ class BackendState:
         """
         self.refresh()
         backend, idle = self.backend, self._spares
-        model, steps = backend.model, live.steps_of(backend)
         if self.obstacle:
             left = live.call_state(backend)
             try:
@@ -152,24 +172,22 @@ class BackendState:
             finally:
                 live.set_call_state(backend, left)
         elif allowed:
-            yield live.assemble(model, steps, live.with_allowed(self._added, allowed))
+            yield live.assemble(
+                backend.model, live.steps_of(backend), live.with_allowed(self._added, allowed)
+            )
         else:
             # Giving a backend its added tokens can take far longer than a call, so spares are used again.
             try:
                 spare = idle.pop()
             except IndexError:
-                spare = live.twin_of(backend, model, steps)
+                spare = live.twin_of(backend, live.steps_of(backend))
             yield spare
             idle.append(spare)
-
-    @property
-    def n_token_edits(self) -> int:
-        return self._edits.tokens
 
     # Calls and collators ask these two, which an unpickled backend answers without being built.
 
     def n_tokens(self) -> int:
-        return self.shell.get_vocab_size(True) if self._is_built else self._n_tokens
+        return self.backend.get_vocab_size(True) if self._is_built else self._n_tokens
 
     def token_to_id(self, token: str) -> int | None:
         if not self._is_built and isinstance(token, str) and token in self._added_ids:
@@ -177,10 +195,9 @@ class BackendState:
         return self.backend.token_to_id(token)
 
     def _read_facts(self) -> tuple[object, ...]:
-        """Differs after any edit. Its last item is the post-processor's."""
+        """Differs after any edit, except one to the model. Its last item is the post-processor's."""
         backend, normalizer = self.shell, self.shell.normalizer
         return (
-            self._facts_of(backend.model),
             self._edits.tokens,
             backend.id_to_token(self._next_id),  # shows a token that was added round the counting
             tuple(map(_step_facts, normalizer))
@@ -190,11 +207,6 @@ class BackendState:
             _step_facts(backend.decoder),
             _step_facts(backend.post_processor),
         )
-
-    def _facts_of(self, model: Model) -> object:
-        if not probes_work():
-            return object()  # so it is taken for a new model each time
-        return model_address(model), self._edits.model, _settings_reader(type(model))(model)
 
     def _note_edit(self, facts: tuple[object, ...]) -> None:
         backend = self.shell
@@ -207,41 +219,16 @@ class BackendState:
             self._outdated, self._encoders = self._encoders or self._outdated, {}
             self._added = live.acting_tokens(backend)
             self._next_id = self._free_id()
-            self.obstacle = _STALE_TOKENS if live.has_stale_tokens(backend, self._added) else None
-            if getattr(backend.model, "alpha", None):
-                self.obstacle = _SAMPLING
-            if facts[0] != self._model_facts:
-                self._know_model(None)
+            self.obstacle = _obstacle_in(backend, self._added)
         self._seen = live.steps_of(backend)  # while these are kept, nothing else can take their addresses
         self._named, self._spares, self._facts, self.version = {}, [], self._read_facts(), object()
 
-    def _know_model(self, model: RankModel | SavedModel | None) -> None:
-        self._model, self._model_wrapper = model, self.shell.model
-        self._model_facts = self._facts_of(self._model_wrapper)
-        self._model_text: bytes | None = None
-
-    def _described_model(self) -> RankModel | SavedModel:
-        if self._model is None:
-            self._model = saved_model(self._text_of_model())
-        return self._model
-
-    def _text_of_model(self) -> bytes:
-        if self._model_text is None:
-            self._model_text = self._model_wrapper.__getstate__()
-        return self._model_text
-
     def _new_encoder(self, use_engine: bool) -> Encoder:
-        spec = live.read_spec(self.shell, self._described_model(), self._added)
-        if not self._is_built:
-            if (encoder := Encoder(spec, None, use_engine)).status.running:
-                return encoder
-            self._build()  # calls will need it, and the fallback can then share its model
-        # The test must not refer to this object, which would keep every later backend and encoder alive.
-        model, edits, n_edits = self._model_wrapper, self._edits, self._edits.model
-        settings = partial(_settings_reader(type(model)), model)
-        first_settings = settings()
-        shared = live.SharedParts(self.shell, lambda: (edits.model, settings()) == (n_edits, first_settings))
-        return Encoder(spec, shared, use_engine)
+        spec = live.read_spec(self.shell, self._model.source, self._added)
+        if not self._is_built and (encoder := Encoder(spec, None, use_engine)).status.running:
+            return encoder
+        backend = self.backend  # calls without the engine will need it, and the fallback shares its model
+        return Encoder(spec, live.SharedParts(backend, self._model.is_intact), use_engine)
 
     # Workers get their tokenizer by pickle. Building a large backend would cost each a second and over
     # 100 MB, and the engine needs none of it, since it finds its tables by the digest of the model's text.
@@ -251,24 +238,25 @@ class BackendState:
         self.refresh()
         shell = self.shell
         if self._is_built:
-            reloaded = Tokenizer(shell.model)
+            reloaded = Tokenizer(self.backend.model)
             live.add_tokens(reloaded, live.listed_tokens(shell))
             added, n_tokens = live.listed_tokens(reloaded), reloaded.get_vocab_size(True)
         else:
             added, n_tokens = self._added, self._n_tokens
         head = json.dumps([live.saved_steps(live.steps_of(shell)), shell.truncation, shell.padding, added])
-        return _unpickle, (head, self._text_of_model(), n_tokens)
+        return _unpickle, (head, self._model.text, n_tokens)
 
     def _build(self) -> None:
-        """Threads that race here each do the same."""
-        model, text = self._model, self._text_of_model()
-        self.shell.model = live.exact_model(text)
-        live.add_tokens(self.shell, self._added)
-        self._know_model(model)
-        self._model_text = text
-        self._next_id = self._free_id()
-        self._facts, self._seen = self._read_facts(), live.steps_of(self.shell)  # so this counts as no edit
-        self._is_built = True
+        """Give the backend a model of its own. That counts as no edit. Threads that race here do the same."""
+        known, shell = self._model, self.shell
+        shell.model = live.exact_model(known.text)
+        self._model, self._spares = KnownModel(shell, known.source), []
+        self._model.text = known.text
+        if not self._is_built:
+            live.add_tokens(shell, self._added)
+            self._next_id = self._free_id()
+            self._facts, self._seen = self._read_facts(), live.steps_of(shell)
+        self._is_built = self._owns_model = True
 
     def _free_id(self) -> int:
         return max(self.shell.get_vocab_size(False), self._added[-1].id + 1 if self._added else 0)
@@ -278,19 +266,23 @@ class BackendState:
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in _CALL_STATE_NAMES:
+        if name.endswith(_CALL_STATE_SUFFIXES):
             self.written = None
             return getattr(self.shell, name)
         return getattr(self.hand_out(), name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _OWN_NAMES:
-            object.__setattr__(self, name, value)
-        else:
+        if name in live.STEP_NAMES or name == "model":
             setattr(self.hand_out(), name, value)
+        else:
+            super().__setattr__(name, value)
 
 
-_OWN_NAMES = frozenset(BackendState.__slots__)
+def _obstacle_in(backend: Tokenizer, added: tuple[AddedToken, ...]) -> str | None:
+    """Why neither a Spec nor a copy can act as the backend does, if that is so."""
+    if getattr(backend.model, "alpha", None):
+        return _SAMPLING
+    return _STALE_TOKENS if live.has_stale_tokens(backend, added) else None
 
 
 def _cannot_copy(obstacle: str) -> ValueError:
@@ -300,11 +292,10 @@ def _cannot_copy(obstacle: str) -> ValueError:
 def _unpickle(head: str, model_text: bytes, n_tokens: int) -> BackendState:
     steps, truncation, padding, added = json.loads(head)
     state = BackendState(components.parse(steps))
-    state.write(live.CallState(truncation, padding, False))
+    live.set_call_state(state.shell, live.CallState(truncation, padding, False))
     state._added, state._n_tokens = tuple(map(AddedToken._make, added)), n_tokens
     state._added_ids = {token.content: token.id for token in state._added}
-    state._model_text, state._is_built = model_text, False
-    state.written = None
+    state._model.text, state._is_built, state._owns_model = model_text, False, False
     return state
 
 

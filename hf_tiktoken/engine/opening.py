@@ -80,7 +80,7 @@ def foreign_state(backend: Any) -> "BackendState":
         backend = _parsed(backend.to_str())
     state = _foreign_states.get(backend)
     if state is None:
-        count_edits(backend)  # which needs the backend itself, not a proxy
+        count_edits(backend)  # first, since that needs the backend itself and not a proxy
         state = _foreign_states[backend] = BackendState(weakref.proxy(backend))
         state.hand_out()
     return state

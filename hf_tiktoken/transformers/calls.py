@@ -65,7 +65,7 @@ _STOCK_READERS = (
 _WITHOUT_SPECIAL_TOKENS = {"add_special_tokens": False}
 _USUAL_KEYS = ["input_ids", "attention_mask"]
 _FEW_TEXTS, _MAX_PLANS = 8, 256
-_MANY_EDITS, _CALLS_BETWEEN_EDITS, _SHORT_BETWEEN_EDITS = 4, 4, 2000
+_CALLS_BETWEEN_EDITS, _SHORT_BETWEEN_EDITS = 4, 2000
 
 _NO_STATE = SimpleNamespace(settled_version=None)
 """An empty cache's state, which is never current. Having one spares each call a test."""
@@ -81,14 +81,21 @@ def _documented_as(stock_method: Callable[..., Any]) -> Callable[[Method], Metho
 class CallCache:
     """What calls have derived from one version of the backend, and from the tokenizer's attributes."""
 
-    def __init__(self, state: BackendState | None = None, encoder: Encoder | None = None) -> None:
-        """Without arguments it is empty, and the next call replaces it."""
+    def __init__(
+        self,
+        state: BackendState | None = None,
+        encoder: Encoder | None = None,
+        after_new_tokens: bool = False,
+    ) -> None:
+        """Without a state it is empty, and the next call replaces it."""
         self.state: Any = state or _NO_STATE
         self.encoder: Any = encoder
         self.version = state.version if state else object()
         self.plans: dict[object, CallPlan | None] = {}
         """By the keywords that they were read from."""
         self.list_decoders: Sequence[Callable[[Any], str | None]] | None = None
+        self.after_new_tokens = after_new_tokens
+        """Whether tokens have been added since an attribute was last set."""
         self.calls_to_skip = 0
         """How many more short calls may go to the backend, before it is worth making an Encoder."""
 
@@ -159,9 +166,9 @@ class EngineCalls(TokenizersBackend):
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
         backend = self._backend
         count = backend.add_special_tokens(new_tokens) if special_tokens else backend.add_tokens(new_tokens)
-        if (state := self._state) and state.n_token_edits > _MANY_EDITS:
-            cache = self.__dict__["_call_cache"] = CallCache()
-            cache.calls_to_skip = _CALLS_BETWEEN_EDITS
+        earlier = self._call_cache
+        cache = self.__dict__["_call_cache"] = CallCache(after_new_tokens=True)
+        cache.calls_to_skip = _CALLS_BETWEEN_EDITS if earlier.after_new_tokens else 0
         return count
 
     def update_post_processor(self) -> None:
@@ -187,7 +194,7 @@ class EngineCalls(TokenizersBackend):
             return None
         if cache.version is not state.version:
             encoder = state.encoder(self.name_or_path, roles_of(self), self.engine != "tokenizers")
-            cache = self.__dict__["_call_cache"] = CallCache(state, encoder)
+            cache = self.__dict__["_call_cache"] = CallCache(state, encoder, cache.after_new_tokens)
             if self.engine == "compiled":
                 self._warn_unless_running()
         return cache

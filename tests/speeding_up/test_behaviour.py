@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
+from tokenizers.trainers import BpeTrainer
 from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
 
 from hf_tiktoken import count_tokens, load, speed_up
@@ -114,6 +115,41 @@ def test_the_given_tokenizer_is_unchanged(tmp_path):
     fast.add_special_tokens({"pad_token": "[PAD]"})
     fast.init_kwargs["colour"], fast.backend_tokenizer.model.dropout = "red", 0.5
     assert (saved_files(stock, tmp_path / "after"), pickle.dumps(stock), type(stock)) == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda backend: setattr(backend.model, "dropout", 1.0),
+        lambda backend: backend.train_from_iterator(["ab"], BpeTrainer(show_progress=False)),
+        lambda backend: setattr(backend.pre_tokenizer[1], "add_prefix_space", True),
+    ],
+)
+@pytest.mark.parametrize("first_use", ["call", "read", "pickle", "backend"])
+def test_a_later_edit_to_the_given_tokenizer_does_not_reach_it(pair, edit, first_use):
+    (fast, given), (_, untouched) = pair, new_pair()
+    uses = {
+        "call": lambda t: t(TEXT),
+        "read": lambda t: (len(t), t.convert_tokens_to_ids("the"), t.get_vocab()),
+        "pickle": lambda t: pickle.loads(pickle.dumps(t)).backend_tokenizer.to_str(),
+        "backend": lambda t: t.backend_tokenizer.encode(TEXT).ids,
+    }
+    edit(given.backend_tokenizer)
+    assert given(TEXT) != untouched(TEXT)
+    for use in (first_use, *uses):
+        assert_same_outcome((fast, untouched), uses[use])
+
+
+def test_a_state_that_no_copy_can_have_is_refused():
+    stock = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
+    stock.add_tokens(["Foo_Bar"])
+    backend = stock.backend_tokenizer
+    backend.normalizer.lowercase = False
+    for use in (speed_up, lambda t: count_tokens(t, "Foo_Bar")):
+        with pytest.raises(ValueError, match="set the normalizer again"):
+            use(stock)
+    backend.normalizer = backend.normalizer
+    assert speed_up(stock).tokenize("Foo_Bar") == stock.tokenize("Foo_Bar") == ["Foo_Bar"]
 
 
 STEPS = {name: EDITS[name] for name in EDITS.keys() - {"trimming", "prefix space"}} | {
