@@ -133,6 +133,21 @@ def test_sglang_speeds_up_tokenizers_and_processors_and_leaves_the_rest(sglang, 
         assert sglang("tokenizer.get_tokenizer", other) is other
 
 
+def test_each_server_logs_once_whether_the_engine_runs(vllm, sglang, stock, monkeypatch, caplog):
+    monkeypatch.setenv("HF_TIKTOKEN_SPEED_UP", "1")
+    caplog.set_level("INFO")
+    vllm("hf")
+    sys.modules["vllm.tokenizers"].hf.get_cached_tokenizer(stock)
+    sglang("tokenizer.get_tokenizer", ByT5Tokenizer())
+    assert [(record.name, record.message) for record in caplog.records if "hf_tiktoken" in record.name] == [
+        ("vllm.hf_tiktoken", "hf_tiktoken: the engine runs for openai-community/gpt2."),
+        (
+            "hf_tiktoken",
+            "hf_tiktoken: the engine does not run for ByT5Tokenizer, since it is not a fast tokenizer.",
+        ),
+    ]
+
+
 def test_a_vllm_without_the_registries_still_starts(vllm, monkeypatch, stock):
     monkeypatch.setitem(sys.modules, "vllm.renderers.registry", None)
     assert vllm("hf")[0] is stock

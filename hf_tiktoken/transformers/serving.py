@@ -6,6 +6,7 @@ server has loaded and repaired it in its usual way.
 """
 
 import functools
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from typing import Any
 SPEED_UP = "HF_TIKTOKEN_SPEED_UP"
 """The environment variable that asks either server to speed up whatever tokenizer it loads."""
 VLLM_MODE = "hf_tiktoken"
+# vLLM shows information only from the loggers under its own name.
+_VLLM_LOGGER, _SGLANG_LOGGER = "vllm.hf_tiktoken", "hf_tiktoken"
 
 
 def register_with_vllm() -> None:
@@ -74,7 +77,7 @@ def _speed_up_in_vllm() -> None:
 def _sped_up_inside(tokenizer: Any) -> Any:
     """Some modes, such as DeepSeek's, wrap a tokenizer, and copy it by wrapping the inner one again."""
     if type(tokenizer).__reduce__ is object.__reduce__:
-        return _sped_up(tokenizer)
+        return _sped_up(tokenizer, _VLLM_LOGGER)
     wrap, arguments, *state = tokenizer.__reduce__()
     return tokenizer if state else wrap(*map(_sped_up_inside, arguments))
 
@@ -84,15 +87,27 @@ def _after_sglang_loads(loaded: Any, *args: Any, **options: Any) -> Any:
     from transformers import ProcessorMixin
 
     if isinstance(loaded, ProcessorMixin) and hasattr(loaded, "tokenizer"):
-        loaded.tokenizer = _sped_up(loaded.tokenizer)
+        loaded.tokenizer = _sped_up(loaded.tokenizer, _SGLANG_LOGGER)
         return loaded
-    return _sped_up(loaded)
+    return _sped_up(loaded, _SGLANG_LOGGER)
 
 
-def _sped_up(tokenizer: Any) -> Any:
+def _sped_up(tokenizer: Any, logger: str) -> Any:
     """Servers also load tokenizers of their own make, which are returned as they are."""
     from transformers import PreTrainedTokenizerFast
 
     from hf_tiktoken.transformers.speeding_up import speed_up
 
-    return speed_up(tokenizer) if isinstance(tokenizer, PreTrainedTokenizerFast) else tokenizer
+    if not isinstance(tokenizer, PreTrainedTokenizerFast):
+        _log_once(logger, type(tokenizer).__name__, "it is not a fast tokenizer")
+        return tokenizer
+    faster = speed_up(tokenizer)
+    _log_once(logger, faster.name_or_path, faster.engine_status().reason)
+    return faster
+
+
+@functools.cache
+def _log_once(logger: str, name: str, reason: str | None) -> None:
+    """A server may load or copy its tokenizer many times."""
+    outcome = f"does not run for {name}, since {reason}" if reason else f"runs for {name}"
+    logging.getLogger(logger).info("hf_tiktoken: the engine %s.", outcome)

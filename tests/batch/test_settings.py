@@ -1,14 +1,18 @@
 """What a call has kept from earlier calls never outlives a change to the tokenizer."""
 
 import copy
+import inspect
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from tokenizers import normalizers, pre_tokenizers, processors
+from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken import TiktokenTokenizer, load
-from hf_tiktoken.engine import open_encoder
+from hf_tiktoken import TiktokenTokenizer, load, speed_up
+from hf_tiktoken.engine import backend_state, open_encoder
+from hf_tiktoken.transformers import calls
 from tests import generated
 from tests.parity import assert_same_data, assert_same_rows, compiled_path, stock_of
 
@@ -196,11 +200,51 @@ def test_a_subclass_keeps_its_overrides():
     assert "padded" in tokenizer.pad([{"input_ids": ids}], return_tensors="np")
 
 
-def test_a_sanitized_chat_leaves_the_tokenizer_as_it_was(small):
-    small.chat_template = "{% for m in messages %}<|start|>{{ m.content }}{% endfor %}"
-    encoder = open_encoder(small)
+CAN_SANITIZE = (
+    "sanitize_control_tokens" in inspect.signature(PreTrainedTokenizerFast.apply_chat_template).parameters
+)
+
+
+@pytest.mark.parametrize("kind", [lambda small: small, lambda small: speed_up(stock_of(small))])
+def test_a_chat_is_sanitized_on_the_engine_or_refused(small, kind):
+    tokenizer = kind(small)
+    tokenizer.chat_template = "{% for m in messages %}<|start|>{{ m.content }}{% endfor %}"
+    apply = partial(
+        tokenizer.apply_chat_template, [{"role": "user", "content": TEXT}], sanitize_control_tokens=True
+    )
+    if not CAN_SANITIZE:
+        with pytest.raises(ValueError, match="ignores sanitize_control_tokens"):
+            apply()
+        return
+    encoder = open_encoder(tokenizer)
     for _ in range(2):
-        chat = small.apply_chat_template([{"role": "user", "content": TEXT}], sanitize_control_tokens=True)
-        assert chat["input_ids"] == [560, *generated.encoding().encode_ordinary(TEXT)]
-    assert open_encoder(small) is encoder
-    assert 560 in small.encode(TEXT)
+        with compiled_path():
+            assert apply()["input_ids"] == [560, *generated.encoding().encode_ordinary(TEXT)]
+    assert open_encoder(tokenizer) is encoder
+    assert 560 in tokenizer.encode(TEXT)
+
+
+@pytest.mark.parametrize("kind", [lambda small: small, lambda small: speed_up(stock_of(small))])
+def test_ordinary_use_does_not_hand_the_backend_out(small, kind, tmp_path):
+    """After that, each call would have to look for edits."""
+    tokenizer = kind(small)
+    tokenizer.add_tokens(["<new>"])
+    tokenizer.add_eos_token, tokenizer.clean_up_tokenization_spaces = False, True
+    tokenizer.convert_tokens_to_string(tokenizer.convert_ids_to_tokens([70]))
+    tokenizer.decode(tokenizer.pad([{"input_ids": [tokenizer.pad_token_id]}])["input_ids"])
+    tokenizer.apply_chat_template([{"role": "user", "content": TEXT}], chat_template="{{ messages }}")
+    repr(tokenizer), tokenizer.get_vocab(), tokenizer.save_pretrained(tmp_path), copy.deepcopy(tokenizer)
+    assert not tokenizer._state.is_handed_out
+    assert tokenizer.backend_tokenizer and tokenizer._state.is_handed_out
+
+
+def test_if_edits_cannot_be_seen_the_stock_method_serves_a_backend_that_was_handed_out(small, monkeypatch):
+    for module in (backend_state, calls):
+        monkeypatch.setattr(module, "probes_work", lambda: False)
+    monkeypatch.setattr(backend_state, "model_address", lambda model: None)
+    with compiled_path():
+        small.encode(TEXT)
+    backend = small.backend_tokenizer
+    backend.model = load(generated.encoding(2)).backend_tokenizer.model
+    assert small.encode(TEXT) == open_encoder(small).ids_of(TEXT) == backend.encode(TEXT).ids
+    assert "hides edits" in small.engine_status().reason
