@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -41,3 +43,24 @@ def test_heavy_libraries_stay_in_their_layers():
     }
     assert {home[0] for home in users["transformers"] if depth[home[0]] > depth["transformers"]} == set()
     assert {home[:2] for home in users["numba"] | users["llvmlite"]} == {("engine", "kernels")}
+
+
+def test_only_three_parts_import_tokenizers():
+    """Its next major release has another interface, so little may depend on this one."""
+    users = {home for home, name in imports() if name[0] == "tokenizers"}
+    assert {home for home in users if home[0] not in ("convert", "transformers")} <= {("engine", "fallback")}
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py"))
+    names = Counter(n.name.lstrip("_") for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_adapter_has_no_import_circle():
+    modules = {".".join(home) for home, _ in imports() if home[0] == "transformers"}
+    graph = {module: set() for module in modules}
+    for home, name in imports():
+        if home[0] == "transformers" and name[0] == "hf_tiktoken":
+            graph[".".join(home)] |= modules & {".".join(name[1:]), ".".join(name[1:-1])}
+    assert set(TopologicalSorter(graph).static_order()) == modules

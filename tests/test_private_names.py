@@ -17,7 +17,7 @@ from tokenizers import Encoding, Tokenizer, decoders, models, normalizers, pre_t
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 import hf_tiktoken
-from hf_tiktoken.engine.backend_probes import probes_work, step_address
+from hf_tiktoken.convert.probes import probes_work, step_address
 from hf_tiktoken.transformers import calls
 from tests import generated
 

@@ -117,6 +117,13 @@ def add_tokens(backend: "Tokenizer", tokens: Iterable[AddedToken]) -> None:
     )
 
 
+def tokens_after_loading(backend: "Tokenizer") -> tuple[tuple[AddedToken, ...], int]:
+    """The added tokens that the backend would have once saved and loaded, and its number of tokens."""
+    reloaded = type(backend)(backend.model)
+    add_tokens(reloaded, listed_tokens(backend))
+    return listed_tokens(reloaded), reloaded.get_vocab_size(True)
+
+
 def assemble(model: "Model", steps: Mapping[str, object], *token_lists: Sequence[AddedToken]) -> "Tokenizer":
     """A backend that shares `model` and `steps`, and whose added tokens have the very ids that they name.
 

@@ -3,15 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from inspect import isgetsetdescriptor
-from operator import attrgetter
-
-from tokenizers import Tokenizer, normalizers
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken.convert import components, live
-from hf_tiktoken.engine.backend_probes import count_edits, model_address, probes_work, step_address
+from hf_tiktoken.convert import Backend, components, live
+from hf_tiktoken.convert.probes import count_edits, model_address, probes_work, settings_reader, step_facts
 from hf_tiktoken.engine.bpe import saved_model
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.vocab.spec import AddedToken, RankModel, SavedModel
@@ -33,9 +28,9 @@ class KnownModel:
         source: What it was made from, if that is known. This spares writing it out to get its digest.
     """
 
-    def __init__(self, backend: Tokenizer, source: RankModel | SavedModel | None = None) -> None:
+    def __init__(self, backend: Backend, source: RankModel | SavedModel | None = None) -> None:
         self.wrapper, self._edits = backend.model, count_edits(backend)
-        self._read_settings = _settings_reader(type(self.wrapper))
+        self._read_settings = settings_reader(self.wrapper)
         self._address, self._first_state = model_address(self.wrapper), self._state()
         if source:
             self.source = source
@@ -54,7 +49,7 @@ class KnownModel:
     def is_intact(self) -> bool:
         return self._state() == self._first_state
 
-    def is_still_in(self, backend: Tokenizer) -> bool:
+    def is_still_in(self, backend: Backend) -> bool:
         return probes_work() and model_address(backend.model) == self._address and self.is_intact()
 
 
@@ -71,7 +66,7 @@ class BackendState:
         source: As for `KnownModel`.
     """
 
-    def __init__(self, backend: Tokenizer, source: RankModel | SavedModel | None = None) -> None:
+    def __init__(self, backend: Backend, source: RankModel | SavedModel | None = None) -> None:
         self.shell = backend
         """The backend. Until an unpickled one is built, it lacks its model and its added tokens."""
         self.is_handed_out = False
@@ -83,18 +78,19 @@ class BackendState:
         """What `write` last left in the backend, if it is sure to be there still."""
         self.obstacle: str | None = None
         """Why no Encoder can act as the backend does, if that is so."""
-        self._spares: list[Tokenizer] = []
+        self._spares: list[Backend] = []
         self._edits, self._model = count_edits(backend), KnownModel(backend, source)
         self._is_built = self._owns_model = True
         self._facts: tuple[object, ...] = ()
         self._added: tuple[AddedToken, ...] = ()
-        self._next_id = 0
+        self._added_ids: dict[str, int] = {}
+        self._next_id = self._n_tokens = 0
         self._encoders: dict[bool, Encoder] = {}
         self._named: dict[object, Encoder] = {}
         self._outdated: dict[bool, Encoder] | None = None
 
     @classmethod
-    def of_copy(cls, backend: Tokenizer) -> "BackendState":
+    def of_copy(cls, backend: Backend) -> "BackendState":
         """For a new backend that acts exactly like someone else's. Raises ValueError if there can be none.
 
         Copying a model takes as long as loading it, so it is shared until either side could edit it.
@@ -107,7 +103,7 @@ class BackendState:
         return state
 
     @property
-    def backend(self) -> Tokenizer:
+    def backend(self) -> Backend:
         """For reading. After an edit through it, call `suspect`."""
         if not (self._owns_model or (self._is_built and self._model.is_intact())):
             self._build()
@@ -117,7 +113,7 @@ class BackendState:
         """Look for edits at the next call."""
         self.settled_version = self.written = None
 
-    def hand_out(self) -> Tokenizer:
+    def hand_out(self) -> Backend:
         """Give the backend to other code, and look for edits at every call from now on."""
         if not self._owns_model:
             self._build()
@@ -158,7 +154,7 @@ class BackendState:
         self.written = None if self.is_handed_out else call_state
 
     @contextmanager
-    def spare(self, allowed: frozenset[str] | None) -> Iterator[Tokenizer]:
+    def spare(self, allowed: frozenset[str] | None) -> Iterator[Backend]:
         """A backend that acts like this one, for a stock call to write its options to.
 
         It takes the special tokens in `allowed` for ordinary ones, so that they match while others do not.
@@ -196,16 +192,11 @@ class BackendState:
 
     def _read_facts(self) -> tuple[object, ...]:
         """Differs after any edit, except one to the model. Its last item is the post-processor's."""
-        backend, normalizer = self.shell, self.shell.normalizer
+        backend = self.shell
         return (
             self._edits.tokens,
             backend.id_to_token(self._next_id),  # shows a token that was added round the counting
-            tuple(map(_step_facts, normalizer))
-            if type(normalizer) is normalizers.Sequence
-            else _step_facts(normalizer),
-            _step_facts(backend.pre_tokenizer),
-            _step_facts(backend.decoder),
-            _step_facts(backend.post_processor),
+            *step_facts(backend),
         )
 
     def _note_edit(self, facts: tuple[object, ...]) -> None:
@@ -238,9 +229,7 @@ class BackendState:
         self.refresh()
         shell = self.shell
         if self._is_built:
-            reloaded = Tokenizer(self.backend.model)
-            live.add_tokens(reloaded, live.listed_tokens(shell))
-            added, n_tokens = live.listed_tokens(reloaded), reloaded.get_vocab_size(True)
+            added, n_tokens = live.tokens_after_loading(self.backend)
         else:
             added, n_tokens = self._added, self._n_tokens
         head = json.dumps([live.saved_steps(live.steps_of(shell)), shell.truncation, shell.padding, added])
@@ -278,7 +267,7 @@ class BackendState:
             super().__setattr__(name, value)
 
 
-def _obstacle_in(backend: Tokenizer, added: tuple[AddedToken, ...]) -> str | None:
+def _obstacle_in(backend: Backend, added: tuple[AddedToken, ...]) -> str | None:
     """Why neither a Spec nor a copy can act as the backend does, if that is so."""
     if getattr(backend.model, "alpha", None):
         return _SAMPLING
@@ -297,24 +286,3 @@ def _unpickle(head: str, model_text: bytes, n_tokens: int) -> BackendState:
     state._added_ids = {token.content: token.id for token in state._added}
     state._model.text, state._is_built, state._owns_model = model_text, False, False
     return state
-
-
-@cache
-def _settings_reader(kind: type) -> "attrgetter[object]":
-    """Reads all that can be set on a model of this kind, such as its dropout."""
-    return attrgetter("__class__", *(name for name, value in vars(kind).items() if isgetsetdescriptor(value)))
-
-
-def _step_facts(step: object) -> object:
-    """Differs after any edit. Getters return fresh wrappers, so their identity says nothing."""
-    if step is None:
-        return None
-    if type(step) is normalizers.Precompiled:  # it cannot be edited, and its state is large
-        return step_address(step)
-    try:
-        return step.__getstate__()
-    except Exception:
-        # A step that is written in Python has no state to read. The fallback runs the very same object, so
-        # all that matters is whether another has taken its place.
-        is_sequence = type(step).__name__ == "Sequence"
-        return tuple(map(_step_facts, step)) if is_sequence else step_address(step)  # type: ignore[call-overload]

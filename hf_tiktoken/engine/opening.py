@@ -5,9 +5,9 @@ import os
 import sys
 import weakref
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from hf_tiktoken.convert import parse_backend
+from hf_tiktoken.convert import Backend, parse_backend
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.vocab import resolve
 from hf_tiktoken.vocab.fetch import VOCAB_DIR
@@ -47,7 +47,7 @@ def _open_name(source: Any, family: str | None, pattern: str | None, vocab_dir: 
     return Encoder(resolve(source, family=family, pattern=pattern))
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
+def _is_instance(value: object, module: str, name: str) -> bool:
     """No object can be of a class whose module has not been imported, so this imports nothing."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -73,7 +73,7 @@ def _open_foreign(tokenizer: Any) -> Encoder:
 
 def foreign_state(backend: Any) -> "BackendState":
     """The state of someone else's backend, or of a real copy of another library's imitation of one."""
-    from hf_tiktoken.engine.backend_probes import count_edits
+    from hf_tiktoken.convert.probes import count_edits
     from hf_tiktoken.engine.backend_state import BackendState
 
     if not _is_instance(backend, "tokenizers", "Tokenizer"):
@@ -81,7 +81,7 @@ def foreign_state(backend: Any) -> "BackendState":
     state = _foreign_states.get(backend)
     if state is None:
         count_edits(backend)  # first, since that needs the backend itself and not a proxy
-        state = _foreign_states[backend] = BackendState(weakref.proxy(backend))
+        state = _foreign_states[backend] = BackendState(cast(Backend, weakref.proxy(backend)))
         state.hand_out()
     return state
 

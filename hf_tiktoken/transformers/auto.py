@@ -1,9 +1,13 @@
 """Registers the class with `AutoTokenizer`, without importing transformers before the program does."""
 
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 
@@ -32,10 +36,10 @@ def _register(auto_module: ModuleType) -> None:
 class _RegisteringLoader:
     """Loads a module as its own loader does, then registers."""
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: "Loader") -> None:
         self._loader = loader
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -46,12 +50,14 @@ class _RegisteringLoader:
 class _Watcher:
     """An import hook that waits for one module."""
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name != AUTO_MODULE:
             return None
         finders = (f for f in sys.meta_path if hasattr(f, "find_spec") and not isinstance(f, _Watcher))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if spec:
+        if spec and spec.loader:
             spec.loader = _RegisteringLoader(spec.loader)  # type: ignore[assignment]
         return spec
 

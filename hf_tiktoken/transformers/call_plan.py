@@ -12,11 +12,11 @@ from transformers.tokenization_utils_tokenizers import TokenizersBackend
 from transformers.utils import PaddingStrategy
 
 from hf_tiktoken.convert.live import CallState
-from hf_tiktoken.engine.compiled import Allowed
 from hf_tiktoken.engine.encoder import NO_SPECIAL_TOKENS, Encoder
 from hf_tiktoken.engine.kernels.structures import SHORT_TEXT
 from hf_tiktoken.engine.kernels.windows import BEYOND, PADDING
 from hf_tiktoken.engine.template import Slot, Template
+from hf_tiktoken.engine.tokens import Allowed
 from hf_tiktoken.transformers.batch.arrangements import NO_TRUNCATION, Padding, RowFormat, Truncation
 
 Keywords = dict[str, Any]

@@ -9,7 +9,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, cast, overload
 
 import tokenizers
 from tokenizers import Tokenizer
@@ -19,13 +19,14 @@ from transformers.tokenization_utils_tokenizers import TokenizersBackend
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import lengths_of
 from hf_tiktoken.convert import live
-from hf_tiktoken.engine.backend_probes import probes_work
+from hf_tiktoken.convert.probes import probes_work
 from hf_tiktoken.engine.backend_state import BackendState
-from hf_tiktoken.engine.compiled import Allowed
 from hf_tiktoken.engine.coverage import EngineStatus
+from hf_tiktoken.engine.decoding import ListDecoder
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.engine.opening import foreign_state, roles_of
 from hf_tiktoken.engine.template import read_template
+from hf_tiktoken.engine.tokens import Allowed
 from hf_tiktoken.transformers.batch.id_rows import decode_other_shapes, is_rows, pad_to_tensors
 from hf_tiktoken.transformers.batch.inputs import read_inputs
 from hf_tiktoken.transformers.batch.layout import DeferredLayout, Layout
@@ -67,7 +68,7 @@ _USUAL_KEYS = ["input_ids", "attention_mask"]
 _FEW_TEXTS, _MAX_PLANS = 8, 256
 _CALLS_BETWEEN_EDITS, _SHORT_BETWEEN_EDITS = 4, 2000
 
-_NO_STATE = SimpleNamespace(settled_version=None)
+_NO_STATE = cast(BackendState, SimpleNamespace(settled_version=None))
 """An empty cache's state, which is never current. Having one spares each call a test."""
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -88,12 +89,12 @@ class CallCache:
         after_new_tokens: bool = False,
     ) -> None:
         """Without a state it is empty, and the next call replaces it."""
-        self.state: Any = state or _NO_STATE
-        self.encoder: Any = encoder
+        self.state = state or _NO_STATE
+        self.encoder = cast(Encoder, encoder)
         self.version = state.version if state else object()
         self.plans: dict[object, CallPlan | None] = {}
         """By the keywords that they were read from."""
-        self.list_decoders: Sequence[Callable[[Any], str | None]] | None = None
+        self.list_decoders: Sequence[ListDecoder] | None = None
         self.after_new_tokens = after_new_tokens
         """Whether tokens have been added since an attribute was last set."""
         self.calls_to_skip = 0
@@ -121,7 +122,7 @@ class EngineCalls(TokenizersBackend):
         return held.hand_out() if type(held) is BackendState else held  # type: ignore[return-value]
 
     @_tokenizer.setter
-    def _tokenizer(self, backend: Any) -> None:
+    def _tokenizer(self, backend: object) -> None:
         if (state := self._state) and backend is state.shell:
             return
         self.__dict__["_tokenizer"] = BackendState(backend) if type(backend) is Tokenizer else backend
@@ -360,14 +361,14 @@ class EngineCalls(TokenizersBackend):
             cache.state.write(plan.call_state)
         return self._encode_with(plan, text, text_pair)
 
-    def _encode_with(self, plan: CallPlan, text: Any, text_pair: Any) -> BatchEncoding:
+    def _encode_with(self, plan: CallPlan, text: object, text_pair: object) -> BatchEncoding:
         # Without the engine, arrays would cost one plain text more than they save.
         is_one_text = type(text) is str and text_pair is None and len(text) <= plan.longest_row
         if plan.needs_stock or (is_one_text and not plan.encoder.status.running):
             return self._encode_as_stock(text, text_pair, plan.given)
         return self._lay_out(plan, text, text_pair)
 
-    def _lay_out(self, plan: CallPlan, text: Any, text_pair: Any) -> BatchEncoding:
+    def _lay_out(self, plan: CallPlan, text: object, text_pair: object) -> BatchEncoding:
         """The general path: tokens as flat arrays, and then their layout in rows."""
         texts, grouping, is_batch = read_inputs(text, text_pair, plan.separator)
         tokens = plan.encoder.encode(
@@ -388,7 +389,7 @@ class EngineCalls(TokenizersBackend):
             return allowed_by(self, given.get("split_special_tokens"))
         return allowed_tokens(texts, self._encoder(exact=False).special_tokens, allowed, disallowed)
 
-    def _encode_as_stock(self, text: Any, text_pair: Any, given: Keywords) -> BatchEncoding:
+    def _encode_as_stock(self, text: object, text_pair: object, given: Keywords) -> BatchEncoding:
         """The stock method, which writes the call's options to the backend."""
         return self._run_stock(self._backend, [text, text_pair], given)
 
@@ -402,7 +403,7 @@ class EngineCalls(TokenizersBackend):
     if "sanitize_control_tokens" not in inspect.signature(TokenizersBackend.apply_chat_template).parameters:
 
         @_documented_as(TokenizersBackend.apply_chat_template)
-        def apply_chat_template(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        def apply_chat_template(self, *args: Any, **kwargs: Any) -> Any:
             if kwargs.get("sanitize_control_tokens", self.init_kwargs.get("sanitize_control_tokens")):
                 raise ValueError(
                     "This release of transformers ignores sanitize_control_tokens, so a message could hold "
@@ -482,7 +483,7 @@ class EngineCalls(TokenizersBackend):
 
 def _without_handing_out(stock: Any) -> object:
     """A stock method or property, run on a stand-in."""
-    function = stock.fget if isinstance(stock, property) else stock
+    function = getattr(stock, "fget", stock)
 
     @functools.wraps(function)
     def method(self: EngineCalls, *args: object, **kwargs: object) -> object:
@@ -495,7 +496,7 @@ for _name in filter(vars(TokenizersBackend).__contains__, _STOCK_READERS):
     setattr(EngineCalls, _name, _without_handing_out(vars(TokenizersBackend)[_name]))
 
 
-def _few_short_rows(plan: CallPlan, texts: list[Any]) -> BatchEncoding | None:
+def _few_short_rows(plan: CallPlan, texts: list[str]) -> BatchEncoding | None:
     """Servers send batches of one. Arrays would cost more than encoding so few texts one by one."""
     if not 0 < len(texts) <= _FEW_TEXTS or plan.keys != _USUAL_KEYS:
         return None

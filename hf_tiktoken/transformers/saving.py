@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 from tokenizers.models import BPE
 
 from hf_tiktoken._support.files import replacing, staging
@@ -47,7 +47,23 @@ _ALWAYS_SAVED = ("model_input_names", "padding_side", "truncation_side", "split_
 _FORCE_CLEAN_UP = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 
-def was_saved_portable(settings: Mapping[str, Any]) -> bool:
+class Saved(Protocol):
+    """What saving needs of a `TiktokenTokenizer`."""
+
+    clean_up_tokenization_spaces: bool
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]: ...
+    @property
+    def _backend(self) -> Tokenizer: ...
+    def _template_markers(self) -> tuple[bool, bool]: ...
+    @property
+    def _get_files_timestamps(self) -> Callable[[Path], dict[str, float]]: ...
+    @property
+    def _upload_modified_files(self) -> Callable[..., object]: ...
+
+
+def was_saved_portable(settings: Mapping[str, object]) -> bool:
     """Whether a folder's settings are those of a portable folder. Only this package writes word_separator."""
     # The stock class writes its other name when it saves such a folder again.
     stock_names = PORTABLE_CLASS_NAME, "TokenizersBackend"
@@ -55,8 +71,8 @@ def was_saved_portable(settings: Mapping[str, Any]) -> bool:
 
 
 def save(
-    tokenizer: Any,
-    stock_save: Callable[..., Any],
+    tokenizer: Saved,
+    stock_save: Callable[..., tuple[str, ...]],
     directory: str | os.PathLike[str],
     portable: bool,
     legacy_format: bool | None = None,
@@ -123,7 +139,7 @@ def _staged_in(folder: Path) -> Iterator[Path]:
         raise
 
 
-def _config_for(stock: dict[str, Any], tokenizer: Any, portable: bool) -> dict[str, Any]:
+def _config_for(stock: dict[str, Any], tokenizer: Saved, portable: bool) -> dict[str, Any]:
     config = {key: value for key, value in stock.items() if key not in _NOT_SAVED}
     config |= {key: getattr(tokenizer, key) for key in _ALWAYS_SAVED}
     config["tokenizer_class"] = PORTABLE_CLASS_NAME if portable else SAVED_CLASS_NAME
@@ -145,7 +161,7 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, sort_keys=True, ensure_ascii=False) + "\n", "utf-8")
 
 
-def _needs_guard(tokenizer: Any, scratch: Path, model_config: Path) -> bool:
+def _needs_guard(tokenizer: Saved, scratch: Path, model_config: Path) -> bool:
     """Whether `model_config` would make AutoTokenizer give other ids for the files in `scratch`."""
     if not model_config.is_file():
         return False
@@ -165,7 +181,7 @@ def _needs_guard(tokenizer: Any, scratch: Path, model_config: Path) -> bool:
 def _give_the_same_ids(ours: Tokenizer, theirs: Tokenizer) -> bool:
     """Both have the same vocabulary and merges, so it is a question of the steps around those."""
 
-    def facts(backend: Tokenizer) -> list[Any]:
+    def facts(backend: Tokenizer) -> list[object]:
         pre_tokenizer = [{**step, "trim_offsets": None} for step in components.steps(backend.pre_tokenizer)]
         framing = backend.encode("a", "b").ids
         added = backend.get_added_tokens_decoder()
@@ -182,7 +198,7 @@ def _give_the_same_ids(ours: Tokenizer, theirs: Tokenizer) -> bool:
 
 
 def _push(
-    tokenizer: Any,
+    tokenizer: Saved,
     folder: Path,
     timestamps: dict[str, float],
     repo_id: str | None = None,

@@ -3,9 +3,10 @@
 import copy
 import functools
 import io
+import operator
 import pickle
 from types import NoneType
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerBase
@@ -191,7 +192,7 @@ class _OwnPickle:
         return self._reduced
 
 
-def _new_instance(sample: Any) -> Any:
+def _new_instance(sample: object) -> object:
     """An empty sped-up tokenizer. `sample` is the given class, an _OwnPickle, or what that has made."""
     kind = (
         sample if isinstance(sample, type) else sample.given if type(sample) is _OwnPickle else type(sample)
@@ -204,9 +205,9 @@ class _KeepsItsIdentity:
 
     _given: type
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """pickle would look the class up by its name, and find the given one."""
-        reduced = super().__reduce_ex__(max(protocol, 2))
+        reduced = super().__reduce_ex__(max(operator.index(protocol), 2))
         if "_given" not in vars(type(self)):
             return reduced
         if type(self).__reduce__ is object.__reduce__:
@@ -233,7 +234,7 @@ class _SpedUpCalls(EngineCalls, _KeepsItsIdentity):
         needs_stock = plan.needs_stock or not (plan.encoder.status.running or plan.row_format.truncation)
         return plan._replace(needs_stock=needs_stock, call_state=call_state_of(plan))
 
-    def _lay_out(self, plan: CallPlan, text: Any, text_pair: Any) -> BatchEncoding:
+    def _lay_out(self, plan: CallPlan, text: object, text_pair: object) -> BatchEncoding:
         try:
             batch = super()._lay_out(plan, text, text_pair)
             if batch.encodings and not batch.encodings.cells.text_tokens.had_surrogates:  # type: ignore[attr-defined]

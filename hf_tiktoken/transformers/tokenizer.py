@@ -14,12 +14,12 @@ from hf_tiktoken._support.tokens import FlatTokens
 from hf_tiktoken.convert import build_backend, components
 from hf_tiktoken.convert.to_tiktoken import exact_ranks, exact_vocabulary
 from hf_tiktoken.engine.backend_state import BackendState
-from hf_tiktoken.engine.compiled import Allowed
 from hf_tiktoken.engine.fallback import check_runs
 from hf_tiktoken.engine.kernels.windows import NO_SEQUENCE
 from hf_tiktoken.engine.rewriting import repaired
 from hf_tiktoken.engine.template import Slot, Template, read_markers
 from hf_tiktoken.engine.texts import as_strings, own_texts
+from hf_tiktoken.engine.tokens import Allowed
 from hf_tiktoken.transformers import editing, saving
 from hf_tiktoken.transformers.batch.arrangements import RowFormat, Truncation
 from hf_tiktoken.transformers.batch.inputs import PLAIN_TEXTS, Inputs, read_inputs
@@ -328,7 +328,7 @@ class TiktokenTokenizer(EngineCalls):
         texts = [texts] if isinstance(texts, str) else texts
         return self._encoder().encode_plain(texts, offsets=offsets, word_ids=word_ids)
 
-    def _encode_as_stock(self, text: Any, text_pair: Any, given: Keywords) -> BatchEncoding:
+    def _encode_as_stock(self, text: object, text_pair: object, given: Keywords) -> BatchEncoding:
         """The stock method, with this class's inputs and errors. What it writes goes to a spare backend."""
         inputs = texts, grouping, is_batch = read_inputs(text, text_pair, separator_for(self, given))
         allowed = self._allowed_in(texts, given)
@@ -464,7 +464,7 @@ class TiktokenTokenizer(EngineCalls):
         super().update_post_processor()
         self.trim_offsets = trims
 
-    def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:
+    def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:  # type: ignore[override]
         editing.prepare_decoder(self._backend, map(str, new_tokens))
         return super()._add_tokens(new_tokens, special_tokens)
 
@@ -574,7 +574,7 @@ class TiktokenTokenizer(EngineCalls):
         return super().get_chat_template(chat_template, tools)
 
     @classmethod
-    def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
+    def register_for_auto_class(cls, auto_class: object = "AutoTokenizer") -> None:
         """Does nothing: the stock method would make every later save copy this package's source."""
 
 

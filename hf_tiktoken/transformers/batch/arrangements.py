@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import starts_of
@@ -18,7 +19,7 @@ from hf_tiktoken.engine.kernels.windows import PADDING
 from hf_tiktoken.engine.library import find_library
 from hf_tiktoken.engine.template import Slot, Template
 
-Filler = Callable[[Slot], Any]
+Filler = Callable[[Slot], int | str]
 """Gives a column's value in the cell of a special token or of padding."""
 
 _BARE = Template().single
@@ -87,16 +88,16 @@ class Arrangement(Protocol):
     def run_starts(self) -> np.ndarray:
         """The first cell of each run."""
 
-    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: Any = None) -> np.ndarray:
+    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: DTypeLike | None = None) -> np.ndarray:
         """A value for each cell, from `of_tokens` where it holds a text's token and otherwise from `filler`.
 
         With a `dtype` the result is a new array. Without one it may be `of_tokens` itself.
         """
 
-    def by_sequence(self, values: np.ndarray, dtype: Any) -> np.ndarray:
+    def by_sequence(self, values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         """For each cell, one of four `values`: for sequence 0, sequence 1, padding and special tokens."""
 
-    def type_ids(self, dtype: Any) -> np.ndarray: ...
+    def type_ids(self, dtype: DTypeLike) -> np.ndarray: ...
 
 
 def arrange(starts: np.ndarray, is_pair: np.ndarray | None, row_format: RowFormat) -> Arrangement:
@@ -128,13 +129,13 @@ class PlainRows:
     def run_starts(self) -> np.ndarray:
         return self.row_starts
 
-    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: Any = None) -> np.ndarray:
+    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: DTypeLike | None = None) -> np.ndarray:
         return of_tokens if dtype is None else of_tokens.astype(dtype)
 
-    def by_sequence(self, values: np.ndarray, dtype: Any) -> np.ndarray:
+    def by_sequence(self, values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         return values[:1].astype(dtype).repeat(self.row_starts[-1])
 
-    def type_ids(self, dtype: Any) -> np.ndarray:
+    def type_ids(self, dtype: DTypeLike) -> np.ndarray:
         return np.zeros(self.row_starts[-1], dtype)
 
 
@@ -179,17 +180,17 @@ class FormattedRows:
     def run_starts(self) -> np.ndarray:
         return starts_of(self._runs[windows.LENGTH])
 
-    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: Any = None) -> np.ndarray:
+    def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: DTypeLike | None = None) -> np.ndarray:
         appendix = np.empty((len(self._slots), *of_tokens.shape[1:]), of_tokens.dtype)
         appendix.T[:] = list(map(filler, self._slots))
         # Padding points beyond the end, and so is clipped to the last slot.
         cells = np.concatenate([of_tokens, appendix]).take(self._sources, axis=0, mode="clip")
         return cells if dtype is None else cells.astype(dtype, copy=False)
 
-    def by_sequence(self, values: np.ndarray, dtype: Any) -> np.ndarray:
+    def by_sequence(self, values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         return self._repeat(values.take(self._runs[windows.SEQUENCE]).astype(dtype, copy=False))
 
-    def type_ids(self, dtype: Any) -> np.ndarray:
+    def type_ids(self, dtype: DTypeLike) -> np.ndarray:
         return self._repeat(self._runs[windows.TYPE_ID].astype(dtype, copy=False))
 
     def _repeat(self, of_runs: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class Inputs(NamedTuple):
     is_batch: bool
 
 
-def _check_shape(text: Any) -> None:
+def _check_shape(text: object) -> None:
     for _ in range(4):
         if isinstance(text, str) or (isinstance(text, _LISTS) and not text):
             return

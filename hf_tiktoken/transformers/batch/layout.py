@@ -1,16 +1,15 @@
 """The columns of a call's rows. Lists, tensors and row objects all read from here."""
 
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import lengths_of
 from hf_tiktoken._support.trimming import trimmed_offsets
-from hf_tiktoken.engine.compiled import Allowed
 from hf_tiktoken.engine.encoder import Encoder
-from hf_tiktoken.engine.tokens import Tokens
+from hf_tiktoken.engine.tokens import Allowed, Tokens
 from hf_tiktoken.transformers.batch.arrangements import Arrangement, RowFormat, arrange
 from hf_tiktoken.transformers.batch.inputs import PLAIN_TEXTS, Grouping
 from hf_tiktoken.transformers.batch.rows import Cells
@@ -40,7 +39,7 @@ class Layout(Cells):
         """Raises ValueError if the rows cannot be cut as asked."""
         return self._arrangement.row_starts
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Layout, (self.text_tokens, self.row_format, self._grouping)
 
     @lazy
@@ -63,7 +62,7 @@ class Layout(Cells):
     def _with_overflow(self) -> "Layout":
         return Layout(self.text_tokens, self.row_format._replace(overflow=True), self._grouping)
 
-    def column(self, name: str, dtype: Any = None) -> np.ndarray:
+    def column(self, name: str, dtype: DTypeLike | None = None) -> np.ndarray:
         arrangement = self._arrangement
         if name == "ids":
             return arrangement.gather(self.text_tokens.ids, _ID, dtype)

@@ -20,7 +20,7 @@ COLUMNS = {
 }
 
 
-def as_tensor(array: np.ndarray, tensor_type: str) -> Any:
+def as_tensor(array: np.ndarray, tensor_type: str | None) -> object:
     if tensor_type == "np":
         return array
     import torch
@@ -32,7 +32,7 @@ def _lists(layout: Layout, name: str) -> list[list[Any]]:
     return as_lists(layout.column(name), layout.row_starts)
 
 
-def build_batch(layout: Layout, keys: Sequence[str], tensor_type: Any) -> BatchEncoding:
+def build_batch(layout: Layout, keys: Sequence[str], tensor_type: str | None) -> BatchEncoding:
     """Many rows, or one as a tensor. `keys` name the outputs that are wanted, in order."""
     lengths = lengths_of(layout.row_starts).tolist()
     # Ragged and empty rows have odd results as tensors, which BatchEncoding's own conversion gives.

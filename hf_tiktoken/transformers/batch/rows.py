@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 from tokenizers import Encoding
 
 from hf_tiktoken._support.lazy import lazy
@@ -31,7 +32,7 @@ def _as_tuples(offsets: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(*offsets.T.tolist(), strict=True))
 
 
-def split_rows(values: Any, row_starts: np.ndarray) -> list[list[Any]]:
+def split_rows(values: list[Any] | np.ndarray, row_starts: np.ndarray) -> list[list[Any]]:
     """A list or an array as one list for each row."""
     spans = pairwise(row_starts.tolist())
     if isinstance(values, list):
@@ -47,7 +48,7 @@ class Cells:
 
     row_starts: Any
 
-    def column(self, name: str, dtype: Any = None) -> np.ndarray:
+    def column(self, name: str, dtype: DTypeLike | None = None) -> np.ndarray:
         """The field of `tokenizers.Encoding` with this name, for every cell.
 
         With a `dtype` the result is a new array. Without one it may be shared, and must not be changed.
@@ -77,12 +78,12 @@ class Cells:
 class EncodedCells(Cells):
     """The cells of real encodings."""
 
-    def __init__(self, encodings: Sequence[Any]) -> None:
+    def __init__(self, encodings: Sequence[Encoding]) -> None:
         self._encodings = encodings
 
     row_starts = lazy(lambda self: starts_of(list(map(len, self._encodings))))
 
-    def column(self, name: str, dtype: Any = None) -> np.ndarray:
+    def column(self, name: str, dtype: DTypeLike | None = None) -> np.ndarray:
         return column_of(self._encodings, name, dtype or (np.int8 if name == "sequence_ids" else np.int32))
 
     def n_sequences(self, row: int) -> int:
@@ -217,7 +218,7 @@ class Row:
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.token_to_word(token)
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, object]:
         """As `tokenizers.Encoding` pickles itself."""
         searches = enumerate(map(self._search, range(self.n_sequences)))
         ranges = {sequence: {"start": search.first, "end": search.stop} for sequence, search in searches}
@@ -238,19 +239,19 @@ class Row:
         """
         return _encoding_from(json.dumps(self._state()).encode())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Encoding, (), json.dumps(self._state()).encode()
 
-    def _edit(self, method: str, *args: Any, **kwargs: Any) -> None:
+    def _edit(self, method: str, *args: object, **kwargs: object) -> None:
         encoding = self.to_encoding()
         getattr(encoding, method)(*args, **kwargs)
         self._cells, self._index, self._span = EncodedCells([encoding]), 0, slice(0, len(encoding))
         self._searches.clear()
 
-    def pad(self, *args: Any, **kwargs: Any) -> None:
+    def pad(self, *args: object, **kwargs: object) -> None:
         self._edit("pad", *args, **kwargs)
 
-    def truncate(self, *args: Any, **kwargs: Any) -> None:
+    def truncate(self, *args: object, **kwargs: object) -> None:
         self._edit("truncate", *args, **kwargs)
 
     def set_sequence_id(self, sequence_id: int) -> None:
@@ -280,16 +281,16 @@ class Rows(Sequence[Row]):
         row = self._made.get(chosen)
         return self._made.setdefault(chosen, Row(self.cells, chosen)) if row is None else row
 
-    def __add__(self, others: Sequence[Any]) -> list[Any]:
+    def __add__(self, others: Sequence[object]) -> list[object]:
         return [*self, *others]
 
-    def __radd__(self, others: Sequence[Any]) -> list[Any]:
+    def __radd__(self, others: Sequence[object]) -> list[object]:
         return [*others, *self]
 
     def _is_unedited(self) -> bool:
         return all(row._cells is self.cells for row in self._made.values())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return (Rows, (self.cells, self._n_rows)) if self._is_unedited() else (list, (self[:],))
 
 

@@ -1,5 +1,7 @@
-"""Two facts that `tokenizers` gives no public way to learn quickly: which object lies behind a wrapper, and
-whether tokens have been added. Each trick here is tried out before it is relied on.
+"""Quick ways to tell whether a live backend has been edited.
+
+`tokenizers` has no public way to say which object lies behind a wrapper, nor a quick one to say whether
+tokens have been added. The tricks for those two are here, and are tried out before they are relied on.
 """
 
 import ctypes
@@ -7,6 +9,8 @@ import functools
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import isgetsetdescriptor
+from operator import attrgetter
 
 from tokenizers import Tokenizer, models, normalizers
 
@@ -45,6 +49,41 @@ def _run_and_count(
     finally:
         counts.tokens += 1
         counts.model += name in _MODEL_EDITS
+
+
+def settings_reader(model: models.Model) -> Callable[[models.Model], object]:
+    """Reads all that can be set on a model of this kind, such as its dropout."""
+    names = (name for name, value in vars(type(model)).items() if isgetsetdescriptor(value))
+    return attrgetter("__class__", *names)
+
+
+def step_facts(backend: Tokenizer) -> tuple[object, ...]:
+    """Differs after any edit to a step. The post-processor's item comes last."""
+    normalizer = backend.normalizer
+    return (
+        _members_facts(normalizer) if type(normalizer) is normalizers.Sequence else _facts_of(normalizer),
+        _facts_of(backend.pre_tokenizer),
+        _facts_of(backend.decoder),
+        _facts_of(backend.post_processor),
+    )
+
+
+def _facts_of(step: object) -> object:
+    """Getters return fresh wrappers, so their identity says nothing."""
+    if step is None:
+        return None
+    if type(step) is normalizers.Precompiled:  # it cannot be edited, and its state is large
+        return step_address(step)
+    try:
+        return step.__getstate__()
+    except Exception:
+        # A step that is written in Python has no state to read. The fallback runs the very same object, so
+        # all that matters is whether another has taken its place.
+        return _members_facts(step) if type(step).__name__ == "Sequence" else step_address(step)
+
+
+def _members_facts(sequence: object) -> object:
+    return tuple(map(_facts_of, sequence))  # type: ignore[call-overload]
 
 
 def model_address(model: models.Model) -> int | None:
