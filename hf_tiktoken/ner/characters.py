@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 import regex
@@ -94,7 +94,7 @@ def _outer_punctuation(token: str) -> int:
 _WORD_END = "\0"
 """A batch's words are joined with this, since NumPy finds it faster than Python takes each word's length."""
 _FULL_WIDTH_PUNCTUATION = PUNCTUATION | UNSPACED
-_HANGUL = re.compile("[\u3131-\u318e\uac00-\ud7a3]")
+HANGUL = re.compile("[\u3131-\u318e\uac00-\ud7a3]")
 _FROM_THAI_ON = re.compile("[\u0e00-\U0010ffff]")  # no earlier script is written without spaces
 
 
@@ -113,17 +113,20 @@ def as_running_text(sentences: Sequence[Sequence[str]]) -> list[Sequence[str]] |
 
     None if all words are written apart, as they are outside Chinese, Japanese, Thai and the like.
     """
-    text = _joined(sentences)
+    rows = list(map(_WORD_END.join, sentences))
+    text = _WORD_END.join([*compress(rows, sentences), ""])
     if text.isascii() and f" {_WORD_END}" not in text:
         return None
-    spelled = list(map(is_spelled_out, sentences))
-    if not any(spelled):
-        return _spaced_by_script(sentences, text)
-    rest = [words for words, is_spelled in zip(sentences, spelled, strict=True) if not is_spelled]
-    spaced = iter(_spaced_by_script(rest, _joined(rest)) or with_separators(rest, " "))
-    return [
-        words if is_spelled else next(spaced) for words, is_spelled in zip(sentences, spelled, strict=True)
+    spelled = [
+        index
+        for index, (row, words) in enumerate(zip(rows, sentences, strict=True))
+        if (len(row) < 2 * len(words) or " " in row) and is_spelled_out(words)
     ]
+    spaced = _spaced_by_script(sentences, text)
+    for index in spelled:
+        spaced = spaced or with_separators(sentences, " ")
+        spaced[index] = sentences[index]
+    return spaced
 
 
 def is_spelled_out(words: Sequence[str]) -> bool:
@@ -133,15 +136,11 @@ def is_spelled_out(words: Sequence[str]) -> bool:
         are_letters = 4 * list(map(len, words)).count(1) >= 3 * len(words)
         return are_letters or not any(a[-1:].isalnum() and b[:1].isalnum() for a, b in pairwise(words))
     text = "".join(words)
-    return len(text) == len(words) and bool(_HANGUL.search(text) or _has_unspaced(text))
-
-
-def _joined(sentences: Sequence[Sequence[str]]) -> str:
-    return _WORD_END.join([*map(_WORD_END.join, filter(None, sentences)), ""])
+    return len(text) == len(words) and bool(HANGUL.search(text) or _has_unspaced(text))
 
 
 def _spaced_by_script(sentences: Sequence[Sequence[str]], text: str) -> list[Sequence[str]] | None:
-    """`as_running_text` for sentences of real words. `text` is `_joined(sentences)`."""
+    """`as_running_text` for sentences of real words. `text` has all the words, each before a `_WORD_END`."""
     if not _has_unspaced(text):
         return None
     sentence_starts = starts_of(list(map(len, sentences)))
@@ -188,9 +187,8 @@ def _spaces_before(kinds: np.ndarray, word_starts: np.ndarray, sentence_starts: 
     is_foreign = first & WORD != 0
     is_letter = is_foreign & (lengths == 1)
     if np.count_nonzero(follows_letter := is_letter[1:] & is_letter[:-1]):
-        is_foreign[np.setdiff1d(np.flatnonzero(follows_letter) + 1, sentence_starts)] = (
-            False  # the whole run votes once
-        )
+        # The whole run votes once.
+        is_foreign[np.setdiff1d(np.flatnonzero(follows_letter) + 1, sentence_starts)] = False
     votes = starts_of((first & (UNSPACED | PUNCTUATION) == UNSPACED).astype(np.int8) - is_foreign)
     mostly_unspaced = np.repeat(lengths_of(votes[sentence_starts]) > 0, lengths_of(sentence_starts))
 

@@ -91,7 +91,8 @@ def test_tags_with_no_prefix_or_no_type(read):
 def test_integer_tags_with_their_names(read):
     names = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
     record = {"tokens": WORDS, "pos_tags": [7] * 5, "ner_tags": [1, 0, 0, 3, 4]}
-    for content in ([record], lines("{word} {tag}", record["ner_tags"])):
+    as_strings = {"tokens": WORDS, "ner_tags": list("10034")}
+    for content in ([record], [as_strings], lines("{word} {tag}", record["ner_tags"])):
         assert read(content, labels=names) == [(TEXT, SPANS, WORDS, TAGS)]
         with pytest.raises(ValueError, match=r"line 1: .*labels="):
             read(content)
@@ -133,6 +134,69 @@ def test_brat(tmp_path):
     (tmp_path / "b.txt").unlink()
     with pytest.raises(ValueError, match=r"b\.txt"):
         ner.read(tmp_path / "b.ann")
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_brat_with_a_bom(tmp_path, counted):
+    (tmp_path / "a.txt").write_text("\ufeff东京和北京", "utf-8")
+    first = "\ufeff" * counted + "东京"
+    (tmp_path / "a.ann").write_text(
+        f"T1\tLOC 0 {2 + counted}\t{first}\nT2\tLOC {3 + counted} {5 + counted}\t北京\n", "utf-8"
+    )
+    assert ner.read(tmp_path) == [("东京和北京", [(0, 2, "LOC"), (3, 5, "LOC")], None, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "expected"),
+    [
+        (TEXT, [[0, 2, "X"], [12, 19, "X"]], ["Ann", "New York"]),
+        ("北京和上海的NBA迷", [[0, 1, "X"], [3, 4, "X"], [6, 8, "X"]], ["北京", "上海", "NBA"]),
+        ("我在北京", [[0, 0, "X"], [2, 3, "X"]], ["我", "北京"]),
+        ("在北京住", [{"start": 1, "end": 2, "type": "X", "text": "北京"}], ["北京"]),
+        ("在北京住", [{"start": 1, "end": 2, "type": "X", "word": "北京"}], ["北京"]),
+    ],
+)
+def test_character_spans_that_include_their_end(read, text, spans, expected):
+    records = [{"text": text, "entities": spans}]
+    with pytest.raises(ValueError, match=r'line 1: .*offsets="characters-inclusive"'):
+        read(records)
+    assert quoted(read(records, offsets="characters-inclusive")) == [[(each, "X") for each in expected]]
+
+
+@pytest.mark.parametrize(("text", "start", "end"), [("Ann flew", 1, 4), ("é à Ann flew", 6, 9)])
+def test_spans_that_count_from_one_or_count_bytes_are_refused(read, text, start, end):
+    with pytest.raises(ValueError, match="inside a word"):
+        read([{"text": text, "label": [[start, end, "PER"]]}])
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "options"),
+    [
+        ("서울은 NBA가", [(0, 2, "X"), (4, 7, "X")], {}),
+        ("Ann and Romans", [(0, 3, "X"), (8, 13, "X")], {}),
+        ("Romans", [(0, 5, "X")], {"offsets": "characters"}),
+    ],
+)
+def test_spans_can_end_inside_words(read, text, spans, options):
+    assert read([{"text": text, "label": spans}], **options).spans == [spans]
+
+
+def test_marks_on_every_word_are_no_part_of_the_text(read):
+    assert read(lines("en:{word}\t{tag}")) == [(TEXT, SPANS, WORDS, TAGS)]
+    assert read("re:Ann O\nflew O\n").texts == ["re:Ann flew"]
+    examples = read("男0\tB-PER\n人1\tI-PER\n10\tO\n81\tO\n岁0\tO\n")
+    assert (examples.texts, quoted(examples)) == (["男人18岁"], [[("男人", "PER")]])
+    assert read("A4 O\n10 O\n").texts == ["A4 10"]
+
+
+@pytest.mark.parametrize("outside", "o_-0")
+def test_the_plain_tag_of_most_words_marks_no_entity(read, outside):
+    assert quoted(read(lines("{word} {tag}", [outside] * 3 + ["ns"] * 2))) == [[("New York", "ns")]]
+    assert read(lines("{word} {tag}", [outside, *"vpnn"])).tags == [[outside, *"vpnn"]]
+
+
+def test_label_studios_newest_annotation_need_not_come_last(read):
+    assert read([task(annotation(regions(), id=9), annotation([], id=4))]).spans == [SPANS]
 
 
 def minimal(number, annotation_id, **fields):
@@ -211,6 +275,10 @@ def test_a_compressed_file(read):
         ("\tAda\tB-PER\n", "words belong in column 0"),
         ("PROPN B-PER Ada\nVERB O left\n", "words belong in column 0"),
         (lines("doc1 {word} {tag}"), "words belong in column 0"),
+        ("s1 Ann B-PER\ns1 flew O\ns1 off O\n\ns2 to O\ns2 Rome B-LOC\n", "words belong in column 0"),
+        ("Ann flew\tB-PER O\n", "line 1: .*several tags"),
+        ("text_a\tlabel\n在\x02京\tO\x02B-LOC\n", "line 2: .*several tags"),
+        ("Real\tB-ORG\nMadrid\tI-ORG|B-LOC\n", "line 2: .*several tags"),
         ("Ada B-PER B-ORG\n", "columns 1 and 2.*column="),
         ("Ada ada PROPN\n", "columns 1 and 2.*column="),
         ("I liked it a lot\tgood\nnot for me\tbad\n", "whole texts"),

@@ -4,6 +4,7 @@
 Tagged words become examples in `examples.py`, and spans in `offsets.py`.
 """
 
+import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -77,7 +78,7 @@ def read(
         label_key: In JSON, the key of the spans or tags, or the name of one Label Studio control.
         labels: The names of integer tags, in the order of their ids. A dataset's `ClassLabel` has them.
         offsets: What the spans count: "characters" or "utf-16" units; either with "-lf" added, if CRLF counts
-            once; "words"; or "words-inclusive", if `end` is the last word and not the one after it.
+            once; or "words". Add "-inclusive" to "characters" or "words" if `end` is part of the span.
         discontinuous: What to do with a brat entity that has gaps: "raise", or "split" it into its parts.
         encoding: The file's text encoding.
 
@@ -147,7 +148,8 @@ def _read_file(
                 f"{name} holds brat's annotations, which belong in {file.stem}.ann, beside their text in "
                 f"{text_file.name}."
             )
-        return read_brat(name, content, read_text(text_file, encoding), options.offsets, discontinuous)
+        text, has_bom = read_text(text_file, encoding), text_file.read_bytes().startswith(codecs.BOM_UTF8)
+        return read_brat(name, content, text, has_bom, options.offsets, discontinuous)
     if not content.strip():
         raise ValueError(f"{name}, line 1: The file is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or _STARTS_LIKE_JSON.match(content):

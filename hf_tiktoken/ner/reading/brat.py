@@ -1,6 +1,7 @@
 """brat's standoff format: a .txt file with the text, and an .ann file with one annotation on each line."""
 
 import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
@@ -16,8 +17,13 @@ _OTHER_LINE = re.compile(r"[REAMN#*]\S*\t")
 
 
 def read_brat(
-    name: str, annotations: str, text: str, offsets: str | None, discontinuous: Discontinuous
+    name: str, annotations: str, text: str, has_bom: bool, offsets: str | None, discontinuous: Discontinuous
 ) -> list[Example]:
+    """`text` comes without its BOM, which brat counts. The quotes show if it was only added afterwards."""
+    if has_bom:
+        with suppress(ReadError):
+            [counted] = read_brat(name, annotations, "\ufeff" + text, False, offsets, discontinuous)
+            return [Example(text, [Span(max(a - 1, 0), b - 1, label) for a, b, label in counted.spans])]
     spans = []
     for number, line in enumerate(lines_of(annotations), 1):
         if not line.strip() or _OTHER_LINE.match(line):

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from hf_tiktoken.ner.characters import is_spelled_out
 from hf_tiktoken.ner.reading.examples import (
     Example,
     ReadError,
@@ -13,11 +15,11 @@ from hf_tiktoken.ner.reading.examples import (
     Sentence,
     examples_of,
     lines_of,
-    named_tags,
 )
 from hf_tiktoken.ner.scheme import ENTITY_TAG, standard_tags
 
 _WORD_NUMBER = re.compile(r"[0-9]+([-.][0-9]+)?")
+_AFTER_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z-]+)?:.+")
 _TEXT_COMMENT = re.compile(r"#\s*text\s*=\s?(.*)")
 _CONLLU_COLUMNS = {"upos": 3, "xpos": 4}
 _CONLLU_WIDTH, _CONLLU_MISC = 10, 9
@@ -82,10 +84,19 @@ def read_conll(name: str, content: str, options: ReadOptions) -> list[Example]:
     _check_words(place, sure_rows[:_SAMPLE_SIZE], int(numbered))
     tag_of = _tag_reader(place, sure_rows, options.column, numbered)
     sentences = [_sentence(name, comments, rows, tag_of, numbered) for comments, rows in parts]
-    if all(tag.isdecimal() for sentence in sentences for tag in sentence.tags):
+    _remove_marks(sentences)
+    return examples_of(sentences, options.labels)
+
+
+def _remove_marks(sentences: list[Sentence]) -> None:
+    """WikiANN puts its language before each word, and Weibo NER a character's place in its word after it."""
+    words = [word for sentence in sentences for word in sentence.words]
+    if all(map(_AFTER_LANGUAGE.fullmatch, words)):
         for sentence in sentences:
-            sentence.tags = named_tags(sentence.place_of(0), map(int, sentence.tags), options.labels)
-    return examples_of(sentences)
+            sentence.words = [word.partition(":")[2] for word in sentence.words]
+    elif all(word[1:].isdecimal() for word in words) and is_spelled_out([word[0] for word in words]):
+        for sentence in sentences:
+            sentence.words = [word[0] for word in sentence.words]
 
 
 def _blocks(content: str) -> Iterator[list[_Line]]:
@@ -131,7 +142,10 @@ def _check_words(place: str, rows: list[_Line], column: int) -> None:
     # Words vary more than anything else in a file: more than parts of speech, and the names of documents.
     columns = zip(*(row.fields for row in rows), strict=False)
     most_varied = max(sum(map(str.isalpha, set(fields))) for fields in columns)
-    if 2 * len(words & _PARTS_OF_SPEECH) > len(words) or words == {" "} or most_varied > 4 * len(words):
+    n_repeats = sum(a.fields[column] == b.fields[column] for a, b in pairwise(rows))
+    are_ids = len(rows[0].fields) > column + 2 and 2 * n_repeats > len(rows)
+    are_tags = 2 * len(words & _PARTS_OF_SPEECH) > len(words)
+    if are_ids or are_tags or words == {" "} or most_varied > 4 * len(words):
         raise ReadError(
             place,
             f"The words belong in column {column}, counted from 0, but that has {sorted(words)[:3]}. "

@@ -1,5 +1,7 @@
 """What `read` returns, and how tagged words become a text with character spans."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,6 +13,8 @@ from hf_tiktoken._support.spans import Span
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.ner.characters import as_running_text, is_spelled_out, with_separators
 from hf_tiktoken.ner.scheme import ENTITY_TAG, are_plain, names_with_prefixes, scheme_of, standard_tags
+
+_SEVERAL_TAGS = re.compile(r"[\s|,;\x02]([BI]-|O\b)")
 
 
 class Example(NamedTuple):
@@ -151,9 +155,13 @@ def named_tags(place: str, ids: Iterable[int], names: Sequence[str] | None) -> l
     return [names[id_] for id_ in ids]
 
 
-def examples_of(sentences: Sequence[Sentence]) -> list[Example]:
+def examples_of(sentences: Sequence[Sentence], labels: Sequence[str] | None) -> list[Example]:
+    """`labels` has the names of the tags, if those are all numbers."""
     if not any(sentence.words for sentence in sentences):
         return [Example(sentence.text or "", [], [], []) for sentence in sentences]
+    if all(tag.isdecimal() for sentence in sentences for tag in sentence.tags):
+        for sentence in sentences:
+            sentence.tags = named_tags(sentence.place_of(0), map(int, sentence.tags), labels)
     without_text = [sentence for sentence in sentences if sentence.text is None]
     for sentence, text in zip(
         without_text, running_texts([each.words for each in without_text]), strict=True
@@ -178,23 +186,24 @@ def examples_of(sentences: Sequence[Sentence]) -> list[Example]:
 
 def _respell_tags(sentences: Sequence[Sentence]) -> list[str]:
     """Spells the sentences' entity tags in the usual way, and returns a list of labels that has them all."""
-    names = {tag for sentence in sentences for tag in sentence.tags}
-    standard = standard_tags(names)
-    if standard and (
-        wrong := {name for name, tag in standard.items() if tag != "O" and not ENTITY_TAG.fullmatch(tag)}
-    ):
-        sentence, at = next(
-            (each, at) for each in sentences for at, tag in enumerate(each.tags) if tag in wrong
-        )
-        raise ReadError(
-            sentence.place_of(at),
-            f'The tag {sentence.tags[at]!r} is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).',
-        )
+    counts = Counter(chain.from_iterable(sentence.tags for sentence in sentences))
+    standard = standard_tags(counts)
+    spelling = standard or {name: name for name in counts}
+    for name, tag in spelling.items():
+        if _SEVERAL_TAGS.search(tag):
+            problem = "holds several tags. Give each word a line of its own, and one tag."
+        elif standard and tag != "O" and not ENTITY_TAG.fullmatch(tag):
+            problem = 'is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).'
+        else:
+            continue
+        sentence = next(each for each in sentences if name in each.tags)
+        raise ReadError(sentence.place_of(sentence.tags.index(name)), f"The tag {name!r:.60} {problem}")
+    # Among plain tags, these can be parts of speech. They stand for "O" only if most words have them.
+    spelling |= {name: "O" for name in "o_-0" if 2 * counts[name] > counts.total()}
     # Plain tags go through this too, so that all words share a few strings.
-    spelling = standard or {name: name for name in names}
     for sentence in sentences:
         sentence.tags = list(map(spelling.__getitem__, sentence.tags))
-    return sorted({"O", *standard.values()} if standard else names)
+    return sorted({*spelling.values(), "O"} if standard else set(spelling.values()))
 
 
 def running_texts(rows: Sequence[Sequence[str]]) -> list[str]:

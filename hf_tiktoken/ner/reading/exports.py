@@ -80,7 +80,7 @@ def read_export(
     with_spans = iter(
         in_characters([item for item in items if isinstance(item, SpannedText)], options.offsets)
     )
-    with_tags = iter(examples_of([item for item in items if isinstance(item, Sentence)]))
+    with_tags = iter(examples_of([item for item in items if isinstance(item, Sentence)], options.labels))
     return [next(with_spans if isinstance(item, SpannedText) else with_tags) for item in items]
 
 
@@ -144,7 +144,15 @@ def _merged(earlier: _Placed, later: _Placed) -> _Placed | None:
 def _spanned(place: str, text: object, spans: object, *, in_python: bool = False) -> SpannedText:
     if not isinstance(text, str):
         raise ReadError(place, f"The text is {_shown(text)}, but must be a string.")
-    return SpannedText(place, text, _spans(place, spans), in_python)
+    quoted = _spans(place, spans)
+    # A string under a key that we do not know is surely a quote if it is its span and one character more.
+    items = [item for item in spans if isinstance(item, dict)] if isinstance(spans, list) else []
+    strings = {field for item in items for field in item.values() if isinstance(field, str)}
+    for index, (span, quote) in enumerate(quoted if strings else ()):
+        own, longer = text[span.start : span.end], text[span.start : span.end + 1]
+        if quote is None and longer in strings and own not in strings:
+            quoted[index] = span, longer
+    return SpannedText(place, text, quoted, in_python)
 
 
 def _spans(place: str, spans: object) -> list[QuotedSpan]:
@@ -303,12 +311,12 @@ def _spacy_paragraph(place: str, paragraph: _Fields) -> _Item:
 
 
 def _label_studio_task(place: str, task: _Fields, options: ReadOptions) -> list[_Task]:
-    """Of several annotations, the one marked as ground truth counts, or else the last."""
+    """Of several annotations, the one marked as ground truth counts, or else the newest."""
     given = task["annotations"] if "annotations" in task else task["completions"]
     annotations = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
     if not annotations:
         return []
-    chosen = next((each for each in annotations if each.get("ground_truth")), annotations[-1])
+    chosen = max(annotations[::-1], key=lambda each: (bool(each.get("ground_truth")), each.get("id") or 0))
     results = [each for each in chosen["result"] or () if options.label_key in (None, each.get("from_name"))]
     # A result names the text's tag in the project's layout, which usually has the name of its key too.
     marked = [each for each in results if "start" in each.get("value", ())]

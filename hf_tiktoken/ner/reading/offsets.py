@@ -13,13 +13,16 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from hf_tiktoken._support.spans import Span
 from hf_tiktoken.ner.annotations import QuotedSpan
-from hf_tiktoken.ner.characters import WORD, kind_of
+from hf_tiktoken.ner.characters import HANGUL, WORD, kind_of
 from hf_tiktoken.ner.reading.examples import Example, ReadError
 
-Offsets: TypeAlias = Literal["characters", "utf-16", "characters-lf", "utf-16-lf", "words", "words-inclusive"]
+Offsets: TypeAlias = Literal[
+    "characters", "utf-16", "characters-lf", "utf-16-lf", "words", "words-inclusive", "characters-inclusive"
+]
 UNITS: tuple[str, ...] = get_args(Offsets)
-_TEXT_UNITS, _WORD_UNITS = UNITS[:4], UNITS[4:]
+_TEXT_UNITS, _WORD_UNITS = UNITS[:4], UNITS[4:6]
 _COUNTED_DIFFERENTLY = re.compile("[\U00010000-\U0010ffff]|\r\n")
+_IF_INCLUSIVE = 'If `end` is the last character of a span, pass offsets="characters-inclusive".'
 
 _Readings: TypeAlias = dict[str, list[Span]]
 
@@ -41,15 +44,43 @@ class SpannedText(NamedTuple):
 
 def in_characters(records: Sequence[SpannedText], offsets: str | None) -> list[Example]:
     """The records as examples. `offsets` says what their spans count; None leaves that to the evidence."""
+    # Any Chinese text would fit this unit as well as the usual one, so only the caller can choose it.
+    if offsets == "characters-inclusive":
+        return in_characters(list(map(_one_longer, records)), "characters")
     readings = [_readings(record, offsets) for record in records]
     unclear = [
         (record, each) for record, each in zip(records, readings, strict=True) if _differ(each.values())
     ]
     unit = _unit_of_file(readings, unclear) if unclear else ""
+    chosen = [each.get(unit) or next(iter(each.values())) for each in readings]
+    if offsets is None:
+        _check_edges(records, chosen)
     return [
-        Example(record.text, sorted(set(each.get(unit) or next(iter(each.values())))), record.words)
-        for record, each in zip(records, readings, strict=True)
+        Example(record.text, sorted(set(spans)), record.words)
+        for record, spans in zip(records, chosen, strict=True)
     ]
+
+
+def _one_longer(record: SpannedText) -> SpannedText:
+    return record._replace(spans=[(span._replace(end=span.end + 1), quote) for span, quote in record.spans])
+
+
+def _check_edges(records: Sequence[SpannedText], chosen: Sequence[list[Span]]) -> None:
+    """Spans with no quote may include their end, or count bytes, or start at 1. Then most cut a word."""
+    in_words = [
+        (record, span)
+        for record, spans in zip(records, chosen, strict=True)
+        for (_, quote), span in zip(record.spans, spans, strict=True)
+        if not quote and (kind_of(record.text[span.start]) | kind_of(record.text[span.end - 1])) & WORD
+    ]
+    cut = [(record, span) for record, span in in_words if _cuts_word(record.text, span)]
+    if 2 * len(cut) > len(in_words):
+        record, (start, end, _) = cut[0]
+        raise ReadError(
+            record.place,
+            f"Most spans start or end inside a word, as {record.text[start:end]!r:.60} does. {_IF_INCLUSIVE} "
+            'If they are meant to, pass offsets="characters".',
+        )
 
 
 def _unit_of_file(readings: Sequence[_Readings], unclear: Sequence[tuple[SpannedText, _Readings]]) -> str:
@@ -142,11 +173,13 @@ def _fault(record: SpannedText, reading: Sequence[Span]) -> str:
     for (given, quote), (start, end, _) in zip(record.spans, reading, strict=True):
         if not 0 <= start < end <= len(text):
             size = f"{len(text)} characters" if record.has_text else f"{len(record.words or ())} words"
-            return f"The span {given[:2]} is empty, or does not fit the text's {size}."
+            advice = f" {_IF_INCLUSIVE}" if given.start == given.end else ""
+            return f"The span {given[:2]} is empty, or does not fit the text's {size}.{advice}"
         if quote is not None and quote != text[start:end] and bare(quote) != bare(text[start:end]):
+            advice = _IF_INCLUSIVE if quote == text[start : end + 1] else "Was the text changed?"
             return (
                 f"The span {given[:2]} says that it is {quote!r:.60}, but the text has "
-                f"{text[start:end]!r:.60} there. Was the text changed after labelling?"
+                f"{text[start:end]!r:.60} there. {advice}"
             )
     return ""
 
@@ -158,11 +191,12 @@ def bare(text: str) -> str:
 
 def _look_like_words(text: str, spans: Sequence[Span]) -> bool:
     """A shifted span usually has a space at an edge, or cuts a word in two."""
-
-    def cuts_word(at: int) -> bool:
-        return 0 < at < len(text) and bool(kind_of(text[at - 1]) & kind_of(text[at]) & WORD)
-
     return not any(
-        text[start].isspace() or text[end - 1].isspace() or cuts_word(start) or cuts_word(end)
-        for start, end, _ in spans
+        text[span.start].isspace() or text[span.end - 1].isspace() or _cuts_word(text, span) for span in spans
     )
+
+
+def _cuts_word(text: str, span: Span) -> bool:
+    # Korean entities often end before a particle.
+    edges = [span.start] if HANGUL.match(text, span.end) else [span.start, span.end]
+    return any(0 < at < len(text) and kind_of(text[at - 1]) & kind_of(text[at]) & WORD for at in edges)
