@@ -108,4 +108,7 @@ def _read_span(item: object) -> Iterator[QuotedSpan]:
 
 
 def _first(item: Mapping[str, object], keys: Sequence[str]) -> object:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return value
+    return None

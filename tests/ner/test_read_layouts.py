@@ -195,6 +195,10 @@ def test_the_plain_tag_of_most_words_marks_no_entity(read, outside):
     assert read(lines("{word} {tag}", [outside, *"vpnn"])).tags == [[outside, *"vpnn"]]
 
 
+def test_files_that_were_joined_with_a_bom_each(read):
+    assert read(("\ufeff" + lines("{word} {tag}") + "\n") * 2).texts == [TEXT] * 2
+
+
 def test_label_studios_newest_annotation_need_not_come_last(read):
     assert read([task(annotation(regions(), id=9), annotation([], id=4))]).spans == [SPANS]
 
@@ -267,6 +271,7 @@ def test_a_compressed_file(read):
         ([minimal(1, 1, copy=TEXT, label=regions())], "text_key="),
         ([{"text": TEXT, "entities": SPANS, "annotations": SPANS[:1]}], "label_key="),
         ([{"text": TEXT, "label": SPANS}, {"text": TEXT, "names": SPANS}], "line 2: .*label_key="),
+        ([{"text": TEXT, "labels": [], "entities": [{"start_idx": 0, "end_idx": 2}]}], "has the spans"),
         ([{"tokens": WORDS, "tags": TAGS, "labels": TAGS}], "label_key="),
         ([{"text": TEXT, "entities": [{**dicts()[0], "entity": "New York"}]}], "says that it is 'New York'"),
         ([{"data": {"text": TEXT}, "predictions": []}], "no record of"),

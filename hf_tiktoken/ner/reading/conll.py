@@ -103,6 +103,9 @@ def _blocks(content: str) -> Iterator[list[_Line]]:
     block: list[_Line] = []
     for number, line in enumerate([*lines_of(content), ""], 1):
         line = line.rstrip(" \t")
+        # Files that were joined with `cat` have a BOM each. One that stands alone is a word.
+        if not block and line.startswith("\ufeff") and not line[1:2].isspace():
+            line = line[1:]
         if line.strip() and not line.startswith("-DOCSTART-"):
             block.append(_Line(number, line, _fields(line)))
         elif block:

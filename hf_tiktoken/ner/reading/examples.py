@@ -230,5 +230,5 @@ def places_of_words(sentence: Sentence) -> list[tuple[int, int]]:
                 f"{text[end : end + 30]!r}. Correct the word or the text.",
             )
         end = start + len(form)
-        places += [(start, end)] * min(count, len(words) - index)
-    return places
+        places += [(start, end)] * count
+    return places[: len(words)]

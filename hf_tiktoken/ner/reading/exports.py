@@ -145,13 +145,12 @@ def _spanned(place: str, text: object, spans: object, *, in_python: bool = False
     if not isinstance(text, str):
         raise ReadError(place, f"The text is {_shown(text)}, but must be a string.")
     quoted = _spans(place, spans)
-    # A string under a key that we do not know is surely a quote if it is its span and one character more.
-    items = [item for item in spans if isinstance(item, dict)] if isinstance(spans, list) else []
-    strings = {field for item in items for field in item.values() if isinstance(field, str)}
-    for index, (span, quote) in enumerate(quoted if strings else ()):
-        own, longer = text[span.start : span.end], text[span.start : span.end + 1]
-        if quote is None and longer in strings and own not in strings:
-            quoted[index] = span, longer
+    if isinstance(spans, list) and quoted and quoted[0][1] is None and set(map(type, spans)) == {dict}:
+        # A string under a key that we do not know is surely a quote if it is its span and one character more.
+        strings = {field for item in spans for field in item.values() if isinstance(field, str)}
+        for index, (span, quote) in enumerate(quoted):
+            own, longer = text[span.start : span.end], text[span.start : span.end + 1]
+            quoted[index] = span, longer if longer in strings and own not in strings else quote
     return SpannedText(place, text, quoted, in_python)
 
 
@@ -240,7 +239,9 @@ def _span_key(place: str, value: _Fields, keys_with_spans: set[str]) -> str:
     # only if the file has some.
     if used or others or not (known or keys_with_spans):
         raise _asks_for_labels(place, used or others or value)
-    return next((key for key in known if value[key] == []), (known or ["spans"])[0])
+    lists = [key for key in known if isinstance(value[key], list)]
+    malformed = [key for key in lists if any(isinstance(item, list | dict) for item in value[key])]
+    return [*malformed, *(key for key in lists if not value[key]), *known, "spans"][0]
 
 
 def _holds_spans(field: object) -> bool:
