@@ -33,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     use_utf8()
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # no command needs PyTorch
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that no command uses
-    atexit.register(gc.freeze)  # collecting garbage on the way out takes a tenth of a short run
+    # Imports make many objects and no garbage. Looking for it, then and at exit, takes a sixth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
@@ -57,7 +59,12 @@ def _run(arguments: list[str]) -> int:
         return complete(arguments)
     if first == "--version":
         print(PROGRAM, __version__)
-    elif first in ("-h", "--help"):
+        return 0
+    # Every command needs NumPy. Imported from deep inside other imports, it can take 15 ms longer: CPython
+    # maps and unmaps a block of its frame stack each time that a call crosses the end of the last block.
+    import numpy  # noqa: F401
+
+    if first in ("-h", "--help"):
         commands = {name: summary_of(command_named(name)) for name in COMMANDS}
         print(_ABOUT, listing("Commands", commands), listing("Options", _OPTIONS), sep="\n\n")
     elif command := parse(first, arguments[1:]):
