@@ -408,3 +408,46 @@ def test_an_array_can_be_one_record(indent):
         json_records_in(text, "a", unpack_array=False),
     ):
         assert [record.value for record in records] == [RECORDS] * 2
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zst", zstd)],
+)
+def test_damage_in_a_later_stream_does_not_end_the_file(suffix, compress):
+    first, second = compress(b"a\n"), compress(b"b\n")
+    assert read(f"a.txt.{suffix}", first + compress(b"") + second) == ["a", "b"]
+    for damaged in b"X" + second[1:], second[:2], second[:-3]:
+        with pytest.raises(ValueError, match=f"not a whole .{suffix} file"):
+            read(f"a.txt.{suffix}", first + damaged)
+
+
+@pytest.mark.parametrize("n_bytes", [4, 1 << 17])
+def test_padding_between_xz_streams_is_passed_over(n_bytes):
+    assert read("a.jsonl.xz", (lzma.compress(JSON_LINES) + bytes(n_bytes)) * 2) == DOCUMENTS * 2
+
+
+def test_the_caches_in_a_saved_dataset_are_no_part_of_it():
+    datasets = pytest.importorskip("datasets")
+    datasets.Dataset.from_dict({"text": DOCUMENTS}).save_to_disk("saved")
+    datasets.load_from_disk("saved").map(lambda row: {"n": 1}).filter(lambda row: row["text"] == "NA")
+    shutil.copy("saved/data-00000-of-00001.arrow", "saved/cache-be38a1ac52531c2d_00000_of_00002.arrow")
+    assert len(list(Path("saved").glob("cache-*"))) == 3
+    assert read("saved") == DOCUMENTS
+
+
+def test_a_link_to_a_folder_is_named_when_it_is_left_out_of_a_corpus():
+    write({"d/a.md": b"a", "elsewhere/b.md": b"b"})
+    Path("d/more").symlink_to("../elsewhere")
+    notes = []
+    assert [file.path.name for file in find_files([Path("d")], None, notes.append)] == ["a.md"]
+    assert notes == [f"Passed over {Path('d/more')}, a link to a folder. Name it to read it."]
+    assert read("d/*") == ["a", "b"]
+
+
+def test_quotes_that_may_be_text_are_not_skipped_as_bad_rows():
+    content = b'id\ttext\n1\t"Hello"\n2\t"To be" he said\n'
+    with pytest.raises(ValueError, match=r"line 3.*--format tsv.*--format csv"):
+        read("a.tsv", content, bad=BadRecords(skip=True))
+    assert read("a.tsv", format=Format.TSV) == ['"Hello"', '"To be" he said']
+    assert read("a.tsv", format=Format.CSV, bad=BadRecords(skip=True)) == ["Hello"]

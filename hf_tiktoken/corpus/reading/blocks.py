@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,21 @@ from hf_tiktoken._support import texts
 from hf_tiktoken._support.extras import require
 from hf_tiktoken.corpus.reading.records import BadRecords
 
+if TYPE_CHECKING:
+    from bz2 import BZ2Decompressor
+    from lzma import LZMADecompressor
+
+    from _typeshed import WriteableBuffer
+
 Advance = Callable[[float], None]
 """Is told how many more bytes of a file have been read, for a progress bar."""
 
 STANDARD_INPUT = Path("-")
 LINE_FEED = ord("\n")
-DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstd", ".zstd": "zstd"}
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 # Python reads about this much in the time that importing pyarrow takes.
 ARROW_FROM_BYTES = 1 << 20
+_PACKED_BYTES_A_READ = 1 << 15
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -199,7 +206,7 @@ def read_chunks(path: Path, size: int, advance: Advance = no_progress) -> Iterat
             file = stream = _standard_input()
         else:
             file = stream = opened = cleanup.enter_context(open(path, "rb"))
-            if suffix in DECOMPRESSORS:
+            if suffix in COMPRESSED_SUFFIXES:
                 stream = cleanup.enter_context(_unpacked(opened, suffix))
         while True:
             try:
@@ -227,9 +234,42 @@ def _standard_input() -> BinaryIO:
 def _unpacked(file: io.BufferedReader, suffix: str) -> BinaryIO:
     if not file.peek(1):  # gzip would take this, the result of a failed download, for an empty text
         raise ValueError(f"{file.name} is not a whole {suffix} file: it has 0 bytes.")
-    if DECOMPRESSORS[suffix] != "zstd":
-        return importlib.import_module(DECOMPRESSORS[suffix]).open(file)
+    if suffix == ".gz":
+        return importlib.import_module("gzip").open(file)
+    if suffix == ".bz2":
+        return io.BufferedReader(_AllStreams(file, importlib.import_module("bz2").BZ2Decompressor))
+    if suffix == ".xz":
+        return io.BufferedReader(_AllStreams(file, importlib.import_module("lzma").LZMADecompressor))
     zstd = require("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd", "arrow")
     # Large dumps are made with `zstd --long=31`, whose window is refused by default.
     window = zstd.DecompressionParameter.window_log_max
     return zstd.open(file, options={window: window.bounds()[1]})
+
+
+class _AllStreams(io.RawIOBase):
+    """Unpacks streams that follow each other, as pbzip2 and `cat` leave them.
+
+    `bz2.open` and `lzma.open` end without an error at padding, or at damage near the start of a later stream.
+    """
+
+    def __init__(self, file: BinaryIO, new_stream: "type[BZ2Decompressor | LZMADecompressor]") -> None:
+        self._file, self._new_stream, self._stream = file, new_stream, new_stream()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        room, unpacked = memoryview(buffer), b""
+        while not unpacked:
+            packed = b""
+            if self._stream.eof:
+                packed = self._stream.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._file.read(_PACKED_BYTES_A_READ)):
+                        return 0
+                self._stream = self._new_stream()
+            elif self._stream.needs_input and not (packed := self._file.read(_PACKED_BYTES_A_READ)):
+                raise EOFError("it is cut short")
+            unpacked = self._stream.decompress(packed, len(room))
+        room[: len(unpacked)] = unpacked
+        return len(unpacked)

@@ -18,10 +18,13 @@ from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 # Without a limit, one unclosed quote would read the rest of the file into a cell, at four bytes a character.
 MOST_CHARACTERS_A_CELL = 1 << 24
 _QUOTE, _TAB = b'"\t'
-_TAKE_QUOTES_AS_TEXT = "If quotes are ordinary characters in this file, give --format tsv."
+_ASK_ABOUT_QUOTES = (
+    "If quotes are ordinary characters in this file, give --format tsv. If they enclose cells, give "
+    "--format csv."
+)
 
 
-class _Layout(NamedTuple):
+class _TableStyle(NamedTuple):
     """How a file's rows are written, as its header shows."""
 
     delimiter: str
@@ -50,33 +53,33 @@ def delimited_documents(
     """pyarrow reads until it meets a block that it might misread. Python reads from there to the end."""
     if (first := _first_filled(blocks)) is None:
         return
-    layout, unread = _read_header(file, first, column)
-    if len(found := layout.find(column)) > 1:
+    style, unread = _read_header(file, first, column)
+    if len(found := style.find(column)) > 1:
         raise ValueError(f"{first.name} has several columns named {column!r}. Rename all but one.")
     if not found:
         raise ValueError(
             f"{first.name}, line {first.first_line}: no column {column!r}. The first row must name the "
-            f"columns; give --column one of {list(layout.names[:20])!r:.400}."
+            f"columns; give --column one of {list(style.names[:20])!r:.400}."
         )
-    while unread.suits_arrow() and not layout.is_spaced:
-        rows, rest = unread.split(_end_of_whole_rows(unread.content, layout))
-        if not rows.content or (texts := _read_with_arrow(rows.content, layout, found[0])) is None:
+    while unread.suits_arrow() and not style.is_spaced:
+        rows, rest = unread.split(_end_of_whole_rows(unread.content, style))
+        if not rows.content or (texts := _read_with_arrow(rows.content, style, found[0])) is None:
             break
         yield texts
         following = next(blocks, None)
         unread = rest._replace(content=rest.content + following.content) if following else rest
-    yield from in_batches(row[found[0]] for _, row in _rows(unread, blocks, layout, bad))
+    yield from in_batches(row[found[0]] for _, row in _rows(unread, blocks, style, bad))
 
 
 def delimited_records(file: CorpusFile, blocks: Iterator[TextBlock], bad: BadRecords) -> Iterator[FileRecord]:
     """Each row as a dict of strings."""
     if (first := _first_filled(blocks)) is None:
         return
-    layout, unread = _read_header(file, first, None)
-    if repeated := [name for name in layout.names if name and layout.names.count(name) > 1]:
+    style, unread = _read_header(file, first, None)
+    if repeated := [name for name in style.names if name and style.names.count(name) > 1]:
         raise ValueError(f"{first.name} has several columns named {repeated[0]!r}. Rename all but one.")
-    for line, row in _rows(unread, blocks, layout, bad):
-        yield FileRecord(dict(zip(layout.names, row, strict=True)), first.name, line)
+    for line, row in _rows(unread, blocks, style, bad):
+        yield FileRecord(dict(zip(style.names, row, strict=True)), first.name, line)
 
 
 def _first_filled(blocks: Iterator[TextBlock]) -> TextBlock | None:
@@ -88,8 +91,8 @@ def _first_filled(blocks: Iterator[TextBlock]) -> TextBlock | None:
     return None
 
 
-def _read_header(file: CorpusFile, block: TextBlock, column: str | None) -> tuple[_Layout, TextBlock]:
-    """The layout, and the block after the header.
+def _read_header(file: CorpusFile, block: TextBlock, column: str | None) -> tuple[_TableStyle, TextBlock]:
+    """The style, and the block after the header.
 
     The delimiter is the one under which the header names `column`, or else has the most names.
     """
@@ -98,20 +101,20 @@ def _read_header(file: CorpusFile, block: TextBlock, column: str | None) -> tupl
     delimiters = "\t,;|" if unpacked_suffix(file.path) == ".tsv" else ",\t;|"
     headers = []
     for delimiter in delimiters if has_quoting else "\t":
-        layout, lines = _Layout(delimiter, has_quoting, file.by_default and delimiter == "\t"), list[str]()
+        style, lines = _TableStyle(delimiter, has_quoting, file.by_default and delimiter == "\t"), list[str]()
         with suppress(csv.Error):
-            names = next(layout.parse(_lines_of([block], lines)))
+            names = next(style.parse(_lines_of([block], lines)))
             if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
-                layout, lines = layout._replace(is_spaced=True), []
-                names = next(layout.parse(_lines_of([block], lines)))
-            headers.append((layout._replace(names=tuple(map(str.strip, names))), len(_as_saved(lines))))
+                style, lines = style._replace(is_spaced=True), []
+                names = next(style.parse(_lines_of([block], lines)))
+            headers.append((style._replace(names=tuple(map(str.strip, names))), len(_as_saved(lines))))
     if not headers:
         raise ValueError(f"{block.name}, line {block.first_line}: the header has a quote out of place.")
     named = [header for header in headers if column is not None and header[0].find(column)]
-    layout, size = max(named or headers, key=lambda header: len(header[0].names))
+    style, size = max(named or headers, key=lambda header: len(header[0].names))
     header, rest = block.split(size)
     header.text()
-    return layout, rest
+    return style, rest
 
 
 def _lines_of(blocks: Iterable[TextBlock], taken: list[str]) -> Iterator[str]:
@@ -127,7 +130,7 @@ def _as_saved(lines: list[str]) -> bytes:
 
 
 def _rows(
-    first: TextBlock, rest: Iterable[TextBlock], layout: _Layout, bad: BadRecords
+    first: TextBlock, rest: Iterable[TextBlock], style: _TableStyle, bad: BadRecords
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row that is neither blank nor bad, with its first line."""
     is_all_text = True
@@ -141,8 +144,8 @@ def _rows(
         return block
 
     lines: list[str] = []
-    rows = layout.parse(_lines_of(map(checked, chain([first], rest)), lines))
-    line, n_columns = first.first_line, len(layout.names)
+    rows = style.parse(_lines_of(map(checked, chain([first], rest)), lines))
+    line, n_columns = first.first_line, len(style.names)
     while True:
         line += len(lines)
         lines.clear()
@@ -155,21 +158,22 @@ def _rows(
             bad.add(error)
             continue
         except csv.Error as error:
-            if len(lines) > 1 or _is_over_limit(error):  # nothing shows where the next row starts
-                raise _invalid_row(first.name, line, error, layout) from None
-            bad.add(_invalid_row(first.name, line, error, layout))
+            # Either nothing shows where the next row starts, or the row is good and quotes are text in all.
+            if len(lines) > 1 or _is_over_limit(error) or style.quoting_is_assumed:
+                raise _invalid_row(first.name, line, error, style) from None
+            bad.add(_invalid_row(first.name, line, error, style))
             continue
-        if len(lines) > 1 and layout.quoting_is_assumed and _are_rows_too(lines, n_columns):
+        if len(lines) > 1 and style.quoting_is_assumed and _are_rows_too(lines, n_columns):
             raise ValueError(
                 f"{first.name}, lines {line} to {line + len(lines) - 1} are one row with a quoted cell, or "
-                f"a row each. {_TAKE_QUOTES_AS_TEXT} If they enclose cells, give --format csv."
+                f"a row each. {_ASK_ABOUT_QUOTES}"
             )
         if len(row) == n_columns:
-            if n_columns == 1 or any(map(str.strip, row) if layout.is_spaced else row):
+            if n_columns == 1 or any(map(str.strip, row) if style.is_spaced else row):
                 yield line, row
         elif any(map(str.strip, row)):
             bad.add(
-                _invalid_row(first.name, line, f"{len(row)} cells, where the header has {n_columns}", layout)
+                _invalid_row(first.name, line, f"{len(row)} cells, where the header has {n_columns}", style)
             )
 
 
@@ -182,46 +186,46 @@ def _is_over_limit(cause: csv.Error | str) -> bool:
     return str(cause).startswith("field larger")
 
 
-def _invalid_row(name: str, line: int, cause: csv.Error | str, layout: _Layout) -> ValueError:
+def _invalid_row(name: str, line: int, cause: csv.Error | str, style: _TableStyle) -> ValueError:
     if _is_over_limit(cause):
         cause = f"a cell is over the limit of {MOST_CHARACTERS_A_CELL:,} characters, or a quote is not closed"
     message = f"{name}, line {line}: not a valid row ({cause})."
-    if layout.has_quoting:
+    if style.has_quoting:
         message += (
-            f" A cell with a quote, a line break or {layout.delimiter!r} must be in quotes, with its own "
+            f" A cell with a quote, a line break or {style.delimiter!r} must be in quotes, with its own "
             "quotes doubled."
         )
-    return ValueError(f"{message} {_TAKE_QUOTES_AS_TEXT}" if layout.quoting_is_assumed else message)
+    return ValueError(f"{message} {_ASK_ABOUT_QUOTES}" if style.quoting_is_assumed else message)
 
 
-def _end_of_whole_rows(content: bytes, layout: _Layout) -> int:
+def _end_of_whole_rows(content: bytes, style: _TableStyle) -> int:
     """Where the last whole row ends; or 0 if the rows hold something that only Python would refuse."""
     padded = np.frombuffer(b"\n" + content + b"\n", np.uint8)
-    quotes = np.flatnonzero(padded == _QUOTE) if layout.has_quoting else np.zeros(0, np.int64)
+    quotes = np.flatnonzero(padded == _QUOTE) if style.has_quoting else np.zeros(0, np.int64)
     neighbours = np.concatenate([padded[quotes[0::2] - 1], padded[quotes[1::2] + 1]])
-    if neighbours.tobytes().translate(None, f'{layout.delimiter}"\r\n'.encode()):
+    if neighbours.tobytes().translate(None, f'{style.delimiter}"\r\n'.encode()):
         return 0
     line_ends = np.flatnonzero(padded[:-1] == LINE_FEED)
     ends_row = np.searchsorted(quotes, line_ends) % 2 == 0
-    if layout.quoting_is_assumed and not ends_row.all():
+    if style.quoting_is_assumed and not ends_row.all():
         # A row of several lines can only be mistaken if its first and last each have the tabs of a whole row.
-        is_full = np.diff(np.searchsorted(np.flatnonzero(padded == _TAB), line_ends)) == len(layout.names) - 1
+        is_full = np.diff(np.searchsorted(np.flatnonzero(padded == _TAB), line_ends)) == len(style.names) - 1
         firsts, lasts = is_full[ends_row[:-1] & ~ends_row[1:]], is_full[ends_row[1:] & ~ends_row[:-1]]
         if (firsts[: len(lasts)] & lasts).any():
             return 0
     return int(line_ends[ends_row][-1])
 
 
-def _read_with_arrow(content: bytes, layout: _Layout, column: int) -> "Texts | None":
+def _read_with_arrow(content: bytes, style: _TableStyle, column: int) -> "Texts | None":
     import pyarrow as pa
     import pyarrow.csv
 
-    names, quote = list(map(str, range(len(layout.names)))), layout.has_quoting and '"'
+    names, quote = list(map(str, range(len(style.names)))), style.has_quoting and '"'
     try:
         texts = pyarrow.csv.read_csv(
             pa.BufferReader(b"\n" + content),  # or pyarrow would drop a U+FEFF that starts the first row
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 2, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, quote_char=quote, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=style.delimiter, quote_char=quote, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 include_columns=[names[column]], column_types={names[column]: "string"}
             ),

@@ -10,12 +10,20 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from hf_tiktoken.corpus.reading.blocks import DECOMPRESSORS, STANDARD_INPUT, codec_name, name_of, read_chunks
+from hf_tiktoken.corpus.reading.blocks import (
+    COMPRESSED_SUFFIXES,
+    STANDARD_INPUT,
+    codec_name,
+    name_of,
+    read_chunks,
+)
 from hf_tiktoken.corpus.reading.folders import IgnorePatterns, files_under, is_excluded
 
-# What the Hub, `datasets` and Spark keep beside a corpus's own files.
+# What the Hub, `datasets` and Spark keep beside a corpus's own files. `Dataset.map` leaves a copy of the
+# documents there, as a cache.
 _SIDE_FILE = re.compile(
-    r"(readme|license)(\.(md|txt))?|(dataset_infos?|dataset_dict|state)\.json|_success|_(common_)?metadata",
+    r"(readme|license)(\.(md|txt))?|(dataset_infos?|dataset_dict|state)\.json|_success|_(common_)?metadata"
+    r"|cache-[0-9a-f]{16}(_[0-9]+_of_[0-9]+)?\.arrow",
     re.IGNORECASE,
 )
 _NAMES_IN_A_NOTE = 3
@@ -65,7 +73,7 @@ class CorpusFile(NamedTuple):
 
 def unpacked_suffix(path: Path) -> str:
     """The suffix in lower case, without that of any compression: ".jsonl" for `a.JSONL.gz`."""
-    return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
 
 
 def format_of(path: Path) -> Format | None:
@@ -101,7 +109,7 @@ def find_files(
     codec = codec_name(text_encoding)
     groups: dict[Path, list[CorpusFile]] = {}
     passed_over = []
-    for path, folder in list_files(paths, exclude=exclude, use_gitignore=use_gitignore).items():
+    for path, folder in list_files(paths, note, exclude=exclude, use_gitignore=use_gitignore).items():
         file = CorpusFile(path, format or _default_format(path, is_named=folder is None), format is None)
         # In a corpus, a .txt file that holds no text is damaged data, which must be reported.
         must_be_text = file.has_columns or (not use_gitignore and unpacked_suffix(path) == ".txt")
@@ -121,12 +129,17 @@ def find_files(
 
 
 def list_files(
-    paths: Iterable[Path], *, exclude: Sequence[str] = (), use_gitignore: bool = False
+    paths: Iterable[Path],
+    note: Callable[[str], None] = lambda message: None,
+    *,
+    exclude: Sequence[str] = (),
+    use_gitignore: bool = False,
 ) -> dict[Path, Path | None]:
     """Each file that `paths` stand for, once, with the folder that it was found in, or None if it was named.
 
     A glob names what it would in a shell. A folder gives its files at any depth, in order of name, without
     hidden ones and, with `use_gitignore`, those that Git ignores. `exclude` holds .gitignore patterns.
+    `note` is told of links to folders, which are not followed.
     """
     excluded = IgnorePatterns(line.removeprefix("./") for line in exclude) if exclude else None
     spellings: dict[str, Path] = {}
@@ -137,6 +150,9 @@ def list_files(
             is_folder = path != STANDARD_INPUT and path.is_dir()
             files = [] if is_excluded(path, excluded) else [path]
             for file in files_under(path, excluded, use_gitignore) if is_folder else files:
+                if is_folder and not use_gitignore and file.is_dir():
+                    note(f"Passed over {file}, a link to a folder. Name it to read it.")
+                    continue
                 n_files += 1
                 first = spellings.setdefault(os.path.abspath(file), file)
                 found[first] = found.get(first, path) if is_folder else None

@@ -47,7 +47,7 @@ def is_excluded(file: Path, exclude: IgnorePatterns | None) -> bool:
 
 
 def files_under(folder: Path, exclude: IgnorePatterns | None, use_gitignore: bool) -> Iterator[Path]:
-    """A folder's files at any depth, in order of name.
+    """A folder's files at any depth, in order of name. Outside a repository, links to folders are among them.
 
     `exclude` is tried on each path as it is printed, and on its part below `folder`.
     """
@@ -59,10 +59,10 @@ def files_under(folder: Path, exclude: IgnorePatterns | None, use_gitignore: boo
         with os.scandir(shown) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
-            # A link to a folder could lead in a circle, and a pipe or socket would never end. A broken
-            # link may be missing data and is kept, to be reported; in a repository it is only a link.
+            # A link to a folder could lead in a circle, and a pipe or socket would never end. Such a
+            # link or a broken one may be missing data, to be reported; in a repository it is only a link.
             is_folder = entry.is_dir(follow_symlinks=False)
-            is_file = entry.is_file() or not (is_folder or use_gitignore or os.path.exists(entry))
+            is_file = entry.is_file() or (not use_gitignore and (entry.is_dir() or not os.path.exists(entry)))
             if entry.name.startswith(".") or not (is_folder or is_file):
                 continue
             path, ending = shown / entry.name, "/" * is_folder
