@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     use_utf8()
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # no command needs PyTorch
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that no command uses
-    # Imports make many objects and no garbage. Looking for it, then and at exit, takes a sixth of a short run.
+    # Imports make many objects and no garbage. Looking for it, then and at exit, slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:

@@ -221,3 +221,24 @@ def test_documents_end_where_they_did_when_the_file_was_written(run, data, versi
 def test_a_file_of_a_tokenizer_that_is_not_byte_level_opens(run, model_folder):
     decoded = run("decode", FIXTURES / "0.4.0" / "llama2.parquet", "-e", model_folder("llama2"), "--json")
     assert decoded.out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")
+
+
+@pytest.mark.parametrize("output", [*OUTPUTS, "ids.bin --shard-size 2", "ids.parquet --shard-size 2"])
+def test_an_input_with_no_documents_does_not_empty_a_token_file(run, output):
+    encode = (*ENCODE_LINES, "-o", *output.split())
+    run(*encode, stdin="one\ntwo\nthree")
+    before = snapshot()
+    assert "no documents" in run(*encode).error
+    assert snapshot() == before
+    assert [run(*encode, "--overwrite").status, run(*encode).status] == [0, 0]
+    assert run("decode", "ids*") == (0, "", "")
+
+
+def test_decode_says_where_a_shard_is_missing(run):
+    run(*ENCODE_LINES, "-o", "ids.bin", "--shard-size", 2, stdin="a b c d e")
+    assert run("decode", "ids-*") == (0, "a b c d e\n", "")
+    for file in Path().glob("ids-00001.*"):
+        file.unlink()
+    outcome = run("decode", "ids-*")
+    assert outcome.out == "a b\n e\n"
+    assert outcome.err.startswith("The shard before ids-00002.bin is not read")

@@ -290,3 +290,14 @@ def test_a_rank_file_of_no_known_family(jsonl, options):
         b"".join(b"%s %d\n" % (base64.b64encode(t), n) for n, t in enumerate(tokens))
     )
     assert [record["n_tokens"] for record in jsonl("-", "-e", "mine.tiktoken", *options, stdin="abab")] == [2]
+
+
+def test_the_chunks_of_a_deleted_file_are_kept_and_named(split, out):
+    Path("docs").mkdir()
+    for name in "a.md", "b.md":
+        Path("docs", name).write_text(name)
+    split(12, file="docs")
+    assert split(12, "--overwrite", file="docs").err == ""
+    Path("docs/b.md").unlink()
+    assert split(12, "--overwrite", file="docs").err.startswith(f"Kept {Path('out/b.md')}: ")
+    assert contents(out / "b.md") == {"chunk-0001.md": b"b.md"}

@@ -60,7 +60,7 @@ class DecodeCommand(NamedTuple):
 
     def run(self) -> None:
         prefer_system_allocator()
-        files = formats.token_files_among(list_files(self.paths))
+        files = formats.token_files_among(list_files(self.paths, note))
         refuse_unfinished(files)
         size = sum(map(size_of, files))
         found = set(map(formats.format_to_read, files))
@@ -80,6 +80,9 @@ class DecodeCommand(NamedTuple):
         recipes = [(file, self._recipe_for(file, asked, note_once)) for file in files]
         jobs = []
         for run, recipe in _runs_of_shards(recipes):
+            if recipe.shard and (jobs or recipe.packed):
+                cut = " Its first document may lack its start." * recipe.packed
+                note(f"The shard before {run[0]} is not read with it.{cut}")
             encoder = open_once(recipe.source, recipe.family, recipe.pattern)
             n_ids = min(recipe.vocab_size or 0, encoder.n_ids)
             if recipe.tokenizer_digest and recipe.tokenizer_digest != digest_once(encoder, n_ids):

@@ -105,7 +105,7 @@ class SplitCommand(NamedTuple):
 
     def _write_files(self, files: Sequence[Path], split_file: SplitFile, out: Path) -> None:
         """Nothing is written until every file has been read and split."""
-        from hf_tiktoken.tools.splitting.folder import ChunkFolder, write_chunks
+        from hf_tiktoken.tools.splitting.folder import ChunkFolder, other_chunk_folders, write_chunks
 
         # A lone file is its own root, so its chunks go straight into `out`.
         root = os.path.commonpath(
@@ -135,6 +135,9 @@ class SplitCommand(NamedTuple):
         print(printable(f"Wrote {written}. The largest has {largest:,} tokens."))
         if lookalikes := [path for folder in folders for path in folder.lookalikes]:
             note(f"Kept {lookalikes[0]}: it is named like a chunk, but split has no record of writing it.")
+        if self.overwrite and folders[0].path != out:
+            for other in other_chunk_folders(out, folders):
+                note(f"Kept {other}: it holds the chunks of a file that is not among these inputs.")
 
 
 def _print_records(files: Sequence[Path], split_file: SplitFile) -> None:

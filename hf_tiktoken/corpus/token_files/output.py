@@ -4,6 +4,7 @@ One token file is ours to replace if it is as its own recipe describes it. A sha
 its set lists it. A name alone never makes a file ours.
 """
 
+import filecmp
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -72,6 +73,7 @@ class TokenOutput:
                 _counted(job.rows(advance), totals), [*staged.values()], recipe, job.encode.no_rows()
             )
             self._refuse_foreign_files(self.path, None)
+            self._refuse_emptying(staged, totals)
             # The new recipe is moved first, and vouches for the new files. If a kill comes before they
             # follow, only a manifest can show that the old ones are still ours.
             if len(staged) > 1 and (old := formats.files_in_the_way(self.path)):
@@ -99,6 +101,7 @@ class TokenOutput:
                 formats.write(rows, [*staged.values()], replace(recipe, shard=number), job.encode.no_rows())
                 self._refuse_foreign_files(shard, number)
                 if number == 0:
+                    self._refuse_emptying(staged, totals)
                     # A fresh bookmark keeps another job from resuming on shards that are about to change.
                     Bookmark(self._bookmark_path, job, recipe, size).save()
                     self._adopt_unlisted_shards()
@@ -151,6 +154,14 @@ class TokenOutput:
         unlisted = [file for file in formats.files_in_the_way(target) if not self._manifest.owns(file)]
         if unlisted and (foreign := set(unlisted).difference(self._described_files(target, number))):
             self._refuse(min(foreign))
+
+    def _refuse_emptying(self, staged: dict[Path, Path], totals: WrittenTotals) -> None:
+        """A pipe from a command that failed is an input with no documents."""
+        if totals.rows or totals.tokens or self._overwrite:
+            return
+        for file, content in reversed(staged.items()):
+            if file.exists() and not filecmp.cmp(file, content, shallow=False):
+                raise ValueError(f"The input has no documents, so {file} was kept. --overwrite empties it.")
 
     def _refuse(self, file: Path) -> None:
         if not self._overwrite:

@@ -68,6 +68,12 @@ class ChunkFolder:
         return [self.path / f"chunk-{number:0{digits}}{self._suffix}" for number in range(1, n_chunks + 2)]
 
 
+def other_chunk_folders(root: Path, folders: Sequence[ChunkFolder]) -> list[Path]:
+    """Those below `root` that split wrote for other inputs, such as a file that has since been deleted."""
+    found = {manifest.parent for manifest in root.rglob(_MANIFEST_NAME)}
+    return sorted(found.difference(folder.path for folder in folders))
+
+
 def write_chunks(root: Path, folders: Sequence[ChunkFolder]) -> None:
     """Write the planned texts in UTF-8 in place of the earlier chunks. `root` holds all the folders.
 
