@@ -166,6 +166,34 @@ def test_no_text_in_a_request_counts_as_nothing(body):
     assert (counted.tokens > 100, counted.estimated, body) == (True, True, before)
 
 
+DESCRIBED = {"type": "object", "properties": {"a": {"type": "string", "description": LONG}}}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "object", "additionalProperties": DESCRIBED},
+        {"additionalProperties": {"$ref": "#/$defs/City"}},
+        {"type": "object", "patternProperties": {"^a": DESCRIBED}},
+        {"type": "object", "properties": {"b": {}}, "oneOf": [DESCRIBED]},
+        {"type": "array", "items": DESCRIBED, "anyOf": [{"minItems": 1}]},
+        {"anyOf": [{"type": "null"}], "allOf": [DESCRIBED]},
+    ],
+)
+def test_a_description_counts_once_wherever_a_schema_holds_it(schema):
+    root = {"type": "object", "properties": {"x": schema}}
+    if "$ref" in str(schema):
+        root["$defs"] = {"City": DESCRIBED}
+    reply = {"type": "json_schema", "json_schema": {"name": "x", "schema": root}}
+    assert 100 < count_chat(HELLO, tools=[tool(parameters=root)]).tokens < 200
+    assert 100 < count_chat(HELLO, response_format=reply).tokens < 200
+
+
+def test_an_embeddings_request_is_not_taken_for_a_chat():
+    with pytest.raises(ValueError, match="count_tokens"):
+        count_request({"model": "text-embedding-3-small", "input": "Hello"})
+
+
 def test_an_anthropic_style_system_counts_as_a_system_message():
     spelled_out = [{"role": "system", "content": LONG}, *HELLO]
     assert count_request({"system": LONG, "messages": HELLO}).tokens == count_chat(spelled_out).tokens

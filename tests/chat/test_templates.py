@@ -2,6 +2,7 @@
 
 import functools
 import json
+from importlib import resources
 
 import pytest
 from transformers import PreTrainedTokenizerFast
@@ -90,6 +91,14 @@ def test_tools_that_the_template_has_no_place_for_are_named(stock):
     counted = count_chat(HELLO, tools=TOOLS, encoding=stock("gemma3"))
     assert counted.tokens == length(stock("gemma3"), HELLO, tools=TOOLS)
     assert counted.reasons == ("'tools', which the chat template leaves out",)
+
+
+@pytest.mark.parametrize(("messages", "tools"), [(HELLO, None), (TALK, None), (HELLO, TOOLS[:3])])
+def test_gpt_oss_by_name_counts_as_its_template_does(messages, tools, stock):
+    template = resources.files(pytest.importorskip("trl")) / "chat_templates/gptoss.jinja"
+    expected = length(stock("gpt_oss"), messages, tools=tools, chat_template=template.read_text("utf-8"))
+    assert count_chat(messages, "gpt-oss-20b", tools).tokens == expected
+    assert count_request({"input": messages, "tools": tools}, "gpt-oss-20b").tokens == expected
 
 
 def test_named_templates(stock, model_folder, tmp_path):

@@ -24,6 +24,10 @@ def conversation(seed):
                 {"role": "function", "name": "f", **said},
             ],
             [thought, item, {"type": "function_call_output", "call_id": "c", "output": "1"}],
+            [
+                *(thought, {"role": "assistant", **said}, item),
+                {"type": "function_call_output", "call_id": "c", "output": "1"},
+            ],
         ]
         groups.append(chance.choice(kinds))
     return [HELLO, *groups]
@@ -65,6 +69,17 @@ def test_trimming_reads_each_message_a_few_times_however_many_there_are():
 
     assert len(trim_chat([Message() for _ in range(1000)], 3 + 5 * 500)) == 500
     assert Message.reads < 4000
+
+
+def test_a_call_keeps_its_reasoning_when_a_message_lies_between_them():
+    step = [
+        {"type": "reasoning", "encrypted_content": "A" * 400},
+        {"role": "assistant", "content": "Let me look."},
+        {"type": "function_call", "call_id": "c", "name": "weather", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "Sunny"},
+    ]
+    reply = {"role": "assistant", "content": "It is sunny."}
+    assert trim_chat([*HELLO, *step, reply], 100, "gpt-5") == [*HELLO, reply]
 
 
 def test_a_task_outlasts_its_tool_rounds():

@@ -131,6 +131,8 @@ def count_request(
             'The request has no "messages" and no "input". Give a list of messages, or a request body.'
         )
     model = text_of(model or request.get("model") or DEFAULT_MODEL, "model")
+    if "embedding" in model and responses_api:  # its `input` looks like that of a Responses request
+        raise ValueError(f"This request is for the embedding model {model}. Give its input to count_tokens.")
     return counter_for(model, encoding, responses_api).count_request(request)
 
 

@@ -78,7 +78,11 @@ def _without_enforced_keywords(value: object) -> object:
     if not isinstance(value, dict):
         return value
     dropped = _ENFORCED_KEYWORDS if value.get("type") == "object" else ()
-    return {key: _without_enforced_keywords(item) for key, item in value.items() if key not in dropped}
+    return {
+        key: _without_enforced_keywords(item)
+        for key, item in value.items()
+        if key not in dropped or isinstance(item, dict)  # a schema for the values of a mapping
+    }
 
 
 def _comment(described: Fields, where: str) -> str:
@@ -102,23 +106,28 @@ class _TypeWriter:
         schema = self._schema(value)
         if "$ref" in schema:
             return self._referred_type(str(schema["$ref"]), depth)
-        for keyword, joint in (("anyOf", " | "), ("oneOf", " | "), ("allOf", " & ")):
-            if keyword in schema and "properties" not in schema:
-                return self._choices(
-                    items_of(schema[keyword], f"An {keyword} in {self._where}"), joint, depth
-                )
+        choices = [
+            self._choices(items_of(schema[keyword], f"An {keyword} in {self._where}"), joint, depth)
+            for keyword, joint in (("anyOf", " | "), ("oneOf", " | "), ("allOf", " & "))
+            if keyword in schema
+        ]
+        is_only_choices = choices and schema.keys().isdisjoint(("properties", "items"))
+        return " & ".join(choices if is_only_choices else [self._own_type(schema, depth), *choices])
+
+    def _own_type(self, schema: Fields, depth: int) -> str:
         if "enum" in schema:
             values = items_of(schema["enum"], f"An enum in {self._where}")
             return " | ".join(compact_json(item, self._where) for item in values)
         if "const" in schema and not (self._old_layout and "type" in schema):
             return compact_json(schema["const"], self._where)
-        kind = schema.get("type", "object" if "properties" in schema else "any")
+        properties = self._properties(schema)
+        kind = schema.get("type", "object" if properties or "properties" in schema else "any")
         written = []
         for name in dict.fromkeys(map(str, kind if isinstance(kind, list) else [kind])):
             if name == "array":
                 written.append(self._array(schema, depth))
-            elif name == "object" and schema.get("properties"):
-                written.append(self._object(schema, depth))
+            elif name == "object" and properties:
+                written.append(self._object(schema, properties, depth))
             else:
                 written.append("number" if name == "integer" else name)
         return " | ".join(written)
@@ -144,10 +153,18 @@ class _TypeWriter:
         comment = "" if self._old_layout else _comment(self._schema(items), self._where)
         return f"{comment}{self.type_of(items, depth + 1)}[]"
 
-    def _object(self, schema: Fields, depth: int) -> str:
+    def _properties(self, schema: Fields) -> Fields:
+        """An object's properties, with those that have no fixed name, as in Pydantic's `dict[str, City]`."""
+        where = f"The properties in {self._where}"
+        by_pattern = fields_of(schema.get("patternProperties", {}), where)
+        others = schema.get("additionalProperties")
+        unnamed = {"[key: string]": others} if others and isinstance(others, Mapping) else {}
+        return fields_of(schema.get("properties") or {}, where) | by_pattern | unnamed
+
+    def _object(self, schema: Fields, properties: Fields, depth: int) -> str:
         required = set(map(str, items_of(schema.get("required", ()), f"Each required in {self._where}")))
         entries, lines = [], []
-        for key, value in fields_of(schema["properties"], f"The properties in {self._where}").items():
+        for key, value in properties.items():
             entry = f"{key}{'' if key in required else '?'}: {self.type_of(value, depth + 2)}"
             entries.append(entry)
             lines.append(

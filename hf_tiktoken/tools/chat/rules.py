@@ -61,12 +61,15 @@ _GPT_5 = ChatRules(
     no_tool=0,
     chosen={},
 )
+# gpt-oss's published template opens every chat with a system message of its own.
+_HARMONY = replace(_GPT_5, reply=63, tools=14)
 # The first pattern that matches the start of a model's name gives its rules for Chat Completions.
 _GENERATIONS = {
     r"gpt-3\.5-turbo-0301": replace(_GPT_4, message=4, name=-1),
     r"gpt-3\.5|gpt-4(-|$)": _GPT_4,
     r"o\d|codex-mini|computer-use": _O_SERIES,
-    r"gpt-([5-9]|\d\d|oss|daybreak|rosalind)": _GPT_5,
+    r"gpt-oss": _HARMONY,
+    r"gpt-([5-9]|\d\d|daybreak|rosalind)": _GPT_5,
     r"": _GPT_4O,
 }
 
@@ -90,7 +93,7 @@ PUBLISHED_FOR_MESSAGES = PUBLISHED_FOR_TOOLS | {
 def rules_for(base_model: str, responses_api: bool) -> ChatRules:
     """The rules of a model's generation. A model that is not OpenAI's gets those of gpt-4o."""
     rules = next(found for start, found in _GENERATIONS.items() if re.match(start, base_model))
-    if not responses_api:
+    if not responses_api or rules is _HARMONY:
         return rules
     if rules is _GPT_5:
         return replace(rules, tools=-1)

@@ -119,17 +119,22 @@ def _cuts_in_order(messages: list[Fields]) -> list[list[int]]:
 
 
 def _step_starts(messages: list[Fields]) -> list[bool]:
-    """For each message, whether a cut just before it leaves every result with its call."""
+    """For each message, whether a cut just before it leaves each result with its call.
+
+    The API also refuses a reply or a call without the reasoning that led to it.
+    """
     callers: dict[str, int] = {}
+    is_reasoned = False
     needs = list(range(len(messages)))  # for each message, the earliest one that must stay with it
     for index, message in enumerate(messages):
         call_id = message.get("tool_call_id", message.get("call_id"))
-        is_result = message.get("role") in _RESULT_ROLES
-        follows_reasoning = index > 0 and messages[index - 1].get("type") == "reasoning"
-        if str(call_id) in callers and (is_result or str(message.get("type")).endswith("_output")):
-            needs[index] = callers[str(call_id)]
-        elif is_result or follows_reasoning:
-            needs[index] = max(index - 1, 0)
+        role, kind = message.get("role", "assistant"), str(message.get("type"))
+        is_result = role in _RESULT_ROLES or kind.endswith("_output")
+        is_reasoned = is_reasoned and role == "assistant" and not is_result
+        if is_result or is_reasoned:
+            before = max(index - 1, 0)
+            needs[index] = callers.get(str(call_id), before) if is_result else before
+        is_reasoned = is_reasoned or kind == "reasoning"
         if call_id is not None and not is_result:
             callers[str(call_id)] = index
         for call, _ in objects_in(message.get("tool_calls", ()), f"messages[{index}].tool_calls"):

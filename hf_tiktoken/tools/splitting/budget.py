@@ -56,7 +56,7 @@ class SpanCounter:
     def __init__(self, encoder: Encoder, text: str) -> None:
         self._encoder = encoder
         self._text = text
-        offsets = encoder.encode([text], NO_SPECIAL_TOKENS).offsets
+        offsets = encoder.encode([text], NO_SPECIAL_TOKENS, offsets=True).offsets
         # bisect on a memoryview costs a fraction of a NumPy call, and makes no object per token.
         self._starts, self._ends = offsets[:, 0].data, offsets[:, 1].data
         self.n_tokens = len(offsets)
