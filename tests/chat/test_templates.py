@@ -2,7 +2,6 @@
 
 import functools
 import json
-from importlib import resources
 
 import pytest
 from transformers import PreTrainedTokenizerFast
@@ -93,10 +92,11 @@ def test_tools_that_the_template_has_no_place_for_are_named(stock):
     assert counted.reasons == ("'tools', which the chat template leaves out",)
 
 
-@pytest.mark.parametrize(("messages", "tools"), [(HELLO, None), (TALK, None), (HELLO, TOOLS[:3])])
-def test_gpt_oss_by_name_counts_as_its_template_does(messages, tools, stock):
-    template = resources.files(pytest.importorskip("trl")) / "chat_templates/gptoss.jinja"
-    expected = length(stock("gpt_oss"), messages, tools=tools, chat_template=template.read_text("utf-8"))
+@pytest.mark.parametrize(
+    ("messages", "tools", "expected"), [(HELLO, None, 68), (TALK, None, 309), (HELLO, TOOLS[:3], 165)]
+)
+def test_gpt_oss_by_name_counts_as_its_template_does(messages, tools, expected):
+    """The figures are from `apply_chat_template`, with the copy of gpt-oss's template in TRL."""
     assert count_chat(messages, "gpt-oss-20b", tools).tokens == expected
     assert count_request({"input": messages, "tools": tools}, "gpt-oss-20b").tokens == expected
 

@@ -243,39 +243,6 @@ class Encoding(tiktoken.Encoding):
         """
         return self._quick_ids(text) or super().encode_ordinary(text)
 
-    def encode_to_numpy(
-        self,
-        text: str,
-        *,
-        allowed_special: AllowedSpecial = NO_SPECIAL_TOKENS,
-        disallowed_special: DisallowedSpecial = "all",
-    ) -> NDArray[np.uint32]:
-        """As `encode`, but the ids are an array.
-
-        Args:
-            text: The text.
-            allowed_special: As for `encode`.
-            disallowed_special: As for `encode`.
-
-        Returns:
-            The ids.
-
-        Raises:
-            ValueError: A text holds something disallowed.
-
-        Example:
-            >>> from hf_tiktoken import get_encoding
-            >>> get_encoding("gpt2").encode_to_numpy("hello world")
-            array([31373,   995], dtype=uint32)
-        """
-        if self._special_prefix not in text and _concern_only_special_tokens(
-            allowed_special, disallowed_special
-        ):
-            disallowed_special = ()
-        return super().encode_to_numpy(
-            text, allowed_special=allowed_special, disallowed_special=disallowed_special
-        )
-
     def encode_batch(
         self,
         text: Iterable[str],
