@@ -78,7 +78,7 @@ class DecodeCommand(NamedTuple):
 
         # Every file is checked before the first document is printed.
         recipes = [(file, self._recipe_for(file, asked, note_once)) for file in files]
-        jobs = []
+        jobs: list[tuple[list[Path], Recipe, Encoder, Markers]] = []
         for run, recipe in _runs_of_shards(recipes):
             if recipe.shard and (jobs or recipe.packed):
                 cut = " Its first document may lack its start." * recipe.packed
