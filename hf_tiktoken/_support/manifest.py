@@ -21,6 +21,12 @@ class Fingerprint(NamedTuple):
     crc32: int
 
 
+def _state_of(path: Path) -> tuple[int, int, int]:
+    """Stays the same when a file is renamed, but not when it is edited or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def fingerprint(path: Path) -> Fingerprint:
     size = crc32 = 0
     with open(path, "rb", buffering=0) as file:
@@ -45,7 +51,7 @@ class Manifest:
         if os.path.lexists(path) and not is_ours:
             raise FileExistsError(f"{path} should list the files of an earlier run, but does not. Move it.")
         self._listed: dict[str, list[Fingerprint]] = {}
-        self._found: dict[str, Fingerprint] = {}
+        self._found: dict[tuple[str, int, int, int], Fingerprint] = {}
         for line in self._stored.splitlines():
             with suppress(ValueError, KeyError, TypeError):  # a full disk can cut a line short
                 entry = json.loads(line)
@@ -66,9 +72,10 @@ class Manifest:
         listed = self._listed.get(file.name)
         if not (listed and file.is_file()):
             return False
-        if file.name not in self._found:
-            self._found[file.name] = fingerprint(file)
-        return self._found[file.name] in (listed[-1:] if newest else listed)
+        # A run can take hours, in which the user or another run may change a file that was read before.
+        if (key := (file.name, *_state_of(file))) not in self._found:
+            self._found[key] = fingerprint(file)
+        return self._found[key] in (listed[-1:] if newest else listed)
 
     def claim(self, contents: Mapping[Path, Path]) -> None:
         """List each key as having the content that its value has now."""
@@ -77,7 +84,6 @@ class Manifest:
             stream.write((b"" if stream.tell() else _FIRST_LINE) + _lines(entries))
         for name, found in entries:
             self._listed.setdefault(name, []).append(found)
-            self._found[name] = found
 
     def finish(self, files: Iterable[Path]) -> None:
         """List only these files, each as it was last written."""

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from hf_tiktoken import load
+from hf_tiktoken.corpus.token_files import formats
 from hf_tiktoken.corpus.token_files.recipe import tokenizer_digest
 from hf_tiktoken.engine import Encoder, open_encoder
 from tests.cli.corpora import AS_LINES, GPT2, JSON_LINES, OUTPUTS, snapshot, write_corpus
@@ -242,3 +243,17 @@ def test_decode_says_where_a_shard_is_missing(run):
     outcome = run("decode", "ids-*")
     assert outcome.out == "a b\n e\n"
     assert outcome.err.startswith("The shard before ids-00002.bin is not read")
+
+
+@pytest.mark.parametrize(("name", "status"), [("ids-00001.bin", 2), ("ids-00003.bin", 0)])
+def test_a_shard_that_changes_during_a_run_is_neither_replaced_nor_removed(run, monkeypatch, name, status):
+    encode, write = (*ENCODE_LINES, "-o", "ids.bin", "--shard-size", 2), formats.write
+    run(*encode, stdin="a b c d e f g")
+
+    def write_beside_another_program(*arguments):
+        Path(name).write_bytes(b"theirs")
+        write(*arguments)
+
+    monkeypatch.setattr(formats, "write", write_beside_another_program)
+    assert run(*encode, stdin="h i j").status == status
+    assert Path(name).read_bytes() == b"theirs"
