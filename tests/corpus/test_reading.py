@@ -451,3 +451,13 @@ def test_quotes_that_may_be_text_are_not_skipped_as_bad_rows():
         read("a.tsv", content, bad=BadRecords(skip=True))
     assert read("a.tsv", format=Format.TSV) == ['"Hello"', '"To be" he said']
     assert read("a.tsv", format=Format.CSV, bad=BadRecords(skip=True)) == ["Hello"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("column", [None, "messages"])
+def test_chats_that_are_read_as_documents_point_to_their_option(name, column):
+    chat = {"messages": [{"role": "user", "content": "Hi"}]}
+    Path("a.jsonl").write_text(json.dumps(chat))
+    pq.write_table(pa.Table.from_pylist([chat]), "a.parquet")
+    with pytest.raises(ValueError, match=r"\. For chats, give --chat\.$"):
+        read(name, column=column)

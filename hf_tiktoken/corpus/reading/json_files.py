@@ -9,7 +9,7 @@ from pathlib import Path
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken.corpus.columns import Texts
 from hf_tiktoken.corpus.reading.blocks import Advance, TextBlock, after_last_line, no_progress, read_blocks
-from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
+from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord, chat_advice
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]|\Z")  # files that were joined with `cat` have a BOM each
 _FIRST_LINE_AND_NEXT_CHARACTER = re.compile(rb"\s*([^\r\n]*)\s*(.?)")
@@ -124,8 +124,8 @@ def _why_no_text(value: object, column: str) -> str:
     if not isinstance(value, dict):
         return f'expected an object such as {{"{column}": "..."}}'
     if column not in value:
-        return f"no field {column!r}. Give --column one of {list(value)[:20]}"
-    return f"{column!r} is {json.dumps(value[column]):.60}, not a string"
+        return f"no field {column!r}. Give --column one of {list(value)[:20]}{chat_advice(value)}"
+    return f"{column!r} is {json.dumps(value[column]):.60}, not a string{chat_advice([column])}"
 
 
 def _read_with_arrow(block: TextBlock, column: str) -> "Texts | None":

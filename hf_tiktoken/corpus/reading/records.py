@@ -1,6 +1,6 @@
 """A record of a file, and what becomes of one that cannot be used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 
@@ -20,6 +20,11 @@ class FileRecord(NamedTuple):
     def place(self) -> str:
         """What a message about the record starts with, such as "a.jsonl, line 3"."""
         return f"{self.name}, {self.unit} {self.line}" + (f", item {self.item}" if self.item else "")
+
+
+def chat_advice(fields: Iterable[str]) -> str:
+    """The end of a message about a record with no text, if its fields are those of a chat."""
+    return "" if {"messages", "conversations"}.isdisjoint(fields) else ". For chats, give --chat"
 
 
 class BadRecords:

@@ -11,7 +11,7 @@ from hf_tiktoken._support.extras import require
 from hf_tiktoken.corpus.columns import NotTextRow, Texts, as_strings, lengths_in_bytes
 from hf_tiktoken.corpus.reading.blocks import STANDARD_INPUT, Advance
 from hf_tiktoken.corpus.reading.files import CorpusFile, Format
-from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
+from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord, chat_advice
 from hf_tiktoken.corpus.rows import ends_of_batches
 
 if TYPE_CHECKING:
@@ -36,7 +36,8 @@ def table_documents(file: CorpusFile, column: str, advance: Advance, bad: BadRec
             strings, start = as_strings(values), 0
         except NotTextRow as error:
             raise ValueError(
-                f"{file.path}, row {first + error.row}: {column!r} is {shown(error.value)}, not a string."
+                f"{file.path}, row {first + error.row}: {column!r} is {shown(error.value)}, not a string"
+                f"{chat_advice([column])}."
             ) from None
         for end in ends_of_batches(lengths_in_bytes(strings)):
             yield strings[start:end]
@@ -115,7 +116,8 @@ def _arrow_batches(path: Path, column: str | None, advance: Advance) -> Iterator
 def _check_column(path: Path, column: str | None, schema: "pyarrow.Schema") -> None:
     if column is not None and schema.names.count(column) != 1:
         how_many = "more than one" if column in schema.names else "no"
-        raise ValueError(f"{path} has {how_many} column {column!r}; its columns are {schema.names}.")
+        advice = chat_advice(schema.names)
+        raise ValueError(f"{path} has {how_many} column {column!r}; its columns are {schema.names}{advice}.")
 
 
 @contextmanager
