@@ -62,14 +62,17 @@ def acting_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
         return backend.decode(ids, True) != backend.decode(ids, False)
 
     def any_is_split(tokens: list[AddedToken]) -> bool:
-        text, found, left = " ".join(token.content for token in tokens), [], call_state(backend)
+        # Alone, a name may be a word of the model's, which gets the same id whether it is matched or not.
+        text = " ".join(f"{token.content} {token.content * 2}" for token in tokens)
+        found, left = [], call_state(backend)
         try:
             for splits in (False, True):
                 set_call_state(backend, CallState(None, None, splits))
-                found.append(set(backend.encode(text).ids))
+                row = backend.encode(text, add_special_tokens=False)
+                found.append(set(zip(row.ids, row.offsets, strict=True)))
         finally:
             set_call_state(backend, left)
-        return not (found[0] - found[1]).isdisjoint(token.id for token in tokens)
+        return not {id_ for id_, _ in found[0] - found[1]}.isdisjoint(token.id for token in tokens)
 
     listed = listed_tokens(backend)
     as_given: list[AddedToken] = []
@@ -159,19 +162,14 @@ def twin_of(backend: "Tokenizer", steps: Mapping[str, object]) -> "Tokenizer":
     return twin
 
 
-def parse_model(text: bytes) -> "Model":
+def exact_model(text: bytes) -> "Model":
     """From the JSON of the "model" object in a tokenizer.json."""
     from tokenizers import Tokenizer
-
-    return Tokenizer.from_buffer(b"".join([b'{"model":', text, b"}"])).model
-
-
-def exact_model(text: bytes) -> "Model":
-    """As `parse_model`, which now and then misreads a score's last digit, and so breaks a tie wrongly."""
     from tokenizers.models import Unigram
 
     if not text.startswith(b'{"type":"Unigram"'):
-        return parse_model(text)
+        return Tokenizer.from_buffer(b"".join([b'{"model":', text, b"}"])).model
+    # `tokenizers` now and then misreads a score's last digit, and so breaks a tie wrongly.
     saved = json.loads(text)
     return Unigram(list(map(tuple, saved["vocab"])), saved["unk_id"], saved["byte_fallback"])
 
@@ -233,7 +231,7 @@ class SpecBackends:
     def _own_model(self) -> "Model":
         spec, model = self._spec, self._spec.model
         if isinstance(model, SavedModel):
-            return parse_model(model.text or json.dumps(model.read()).encode())
+            return build_backend(Spec(spec.name, model)).model
         # Tokens that were added after the last id must stay out of the vocabulary, or a word could match one.
         kept, top_rank = list(spec.added_tokens), max(model.ranks.values())
         while kept and kept[-1].id == max(top_rank, kept[-2].id if len(kept) > 1 else 0) + 1:

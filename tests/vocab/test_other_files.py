@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from hf_tiktoken import load
+from hf_tiktoken import count_tokens, load
 from hf_tiktoken.vocab import resolve
 from tests import generated
 
@@ -66,8 +66,9 @@ def test_a_merge_that_names_a_missing_token_is_named(tmp_path, saved, merge, mis
     if joined:
         model["merges"] = [" ".join(pair) for pair in model["merges"]]
     (tmp_path / "tokenizer.json").write_text(json.dumps(saved))
-    with pytest.raises(ValueError, match=f"needs the token '{missing}'.*Remove"):
-        load(tmp_path)
+    for use in (load, lambda folder: count_tokens(folder, "a")):
+        with pytest.raises(ValueError, match=f"needs the token '{missing}'.*Remove"):
+            use(tmp_path)
 
 
 @pytest.mark.parametrize("subfolder", ["sub", "./sub", "sub/", "/sub", "./sub/./"])
