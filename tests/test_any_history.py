@@ -21,8 +21,9 @@ from tokenizers import (
 )
 from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken import TiktokenTokenizer, load, speed_up
+from hf_tiktoken import TiktokenTokenizer, load, ner, speed_up
 from hf_tiktoken.corpus import BatchEncoder
+from hf_tiktoken.engine.encoder import Encoder
 from tests import generated, parity
 
 SPECIAL = ["<|endoftext|>", "<|start|>"]
@@ -236,6 +237,23 @@ class History(RuleBasedStateMachine):
         for tokenizer in self.tokenizers:
             setattr(tokenizer, *setting)
 
+    @rule(token=choice(SPECIAL))
+    def change_a_role_in_a_shallow_copy(self, token):
+        """It shares the table of roles, so the original changes too."""
+        self.agreed(lambda t: t(PROBES, padding=True).data)
+        for tokenizer in self.tokenizers:
+            copy.copy(tokenizer).pad_token = token
+        self.agreed(lambda t: t(PROBES, padding=True).data)
+
+    @rule()
+    def delete_a_setting(self):
+        for tokenizer in self.tokenizers:
+            tokenizer.padding_side = "left"
+        self.agreed(lambda t: t(PROBES, padding=True).data)
+        for tokenizer in self.tokenizers:
+            del tokenizer.padding_side
+        self.agreed(lambda t: t(PROBES, padding=True).data)
+
     @rule(read=choice(READS))
     def read(self, read):
         self.agreed(READS[read])
@@ -296,3 +314,65 @@ def test_any_history():
         History, settings=settings(max_examples=settings().max_examples * 2, stateful_step_count=12)
     )
     assert parity.SERVED["encode"] > before
+
+
+def stock_of_kind(kind):
+    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(saved(kind)))
+
+
+@pytest.mark.parametrize("name", ["[SEP]", "[UNK]", "Cat"])
+def test_a_special_token_that_is_added_again_as_an_ordinary_one_can_still_be_split(name):
+    """Its id may also come from the template, from the pieces of its name, or from the model's word."""
+    stock = stock_of_kind("WordPiece")
+    stock.add_tokens([name], special_tokens=True)
+    stock.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "$A END", None, [("END", stock.convert_tokens_to_ids(name))]
+    )
+    stock.add_tokens([name])
+    text = f"the{name}s"
+    expected = stock.encode(text, split_special_tokens=True)
+    assert expected != stock.encode(text)
+    assert speed_up(stock).encode(text, split_special_tokens=True) == expected
+
+
+def test_an_edit_through_an_attribute_that_holds_the_backend():
+    stock = stock_of_kind("byte-level")
+    stock.raw = stock.backend_tokenizer
+    tokenizer = speed_up(stock)
+    tokenizer.encode("<new>")
+    tokenizer.raw.add_tokens(["<new>"])
+    assert tokenizer.encode("<new>") == [len(stock)]
+
+
+PATCHED_USES = {
+    **dict.fromkeys(["_encode_plus", "encode"], lambda t: t.encode("a")),
+    **dict.fromkeys(["_decode", "decode"], lambda t: t.decode([1])),
+    "__call__": lambda t: t("a"),
+    "tokenize": lambda t: t.tokenize("a"),
+    "batch_decode": lambda t: t.batch_decode([[1]]),
+    "pad": lambda t: t.pad({"input_ids": [[1]]}, padding=False, return_tensors="np"),
+}
+
+
+@pytest.mark.parametrize("make", [speed_up, lambda _: load(generated.encoding())], ids=["speed_up", "load"])
+@pytest.mark.parametrize("name", PATCHED_USES)
+def test_a_method_that_is_patched_on_the_stock_class_runs(name, make, monkeypatch):
+    original, calls = getattr(PreTrainedTokenizerFast, name), []
+
+    def patched(*args, **kwargs):
+        calls.append(name)
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(PreTrainedTokenizerFast, name, patched)
+    tokenizer = make(stock_of_kind("byte-level"))
+    calls.clear()
+    PATCHED_USES[name](tokenizer)
+    assert calls == [name]
+
+
+def test_labelling_tells_the_encoder_that_offsets_will_be_read(monkeypatch):
+    tokenizer, encode, asked = speed_up(stock_of_kind("byte-level")), Encoder.encode, []
+    monkeypatch.setattr(Encoder, "encode", lambda *args: (asked.append(args[3]), encode(*args))[1])
+    batch = ner.encode_spans(tokenizer, ["a cat", "b"], [[(2, 5, "X")], []], ner.label_names(["X"]))
+    assert asked == [True]
+    assert "offset_mapping" not in batch

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hf_tiktoken import load
+from hf_tiktoken.convert import live
 from tests import generated
 from tests.parity import compiled_path, stock_of
 
@@ -114,3 +115,29 @@ def test_ctrl_c_at_any_moment_leaves_the_tokenizer_working(monkeypatch, n_thread
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
+
+
+def test_a_call_that_comes_just_before_an_edit_does_not_hide_it():
+    """The edit is held up, as by a switch of threads, after the tokenizer has fetched its backend."""
+    tokenizer = load(generated.encoding())
+    attributes, new_id = vars(tokenizer._backend), len(tokenizer)
+    add_tokens = attributes["add_tokens"]
+    attributes["add_tokens"] = lambda tokens: (tokenizer.encode("a"), add_tokens(tokens))[1]
+    tokenizer.add_tokens(["<new>"])
+    assert tokenizer(["<new>"])["input_ids"] == [[new_id]]
+
+
+def test_an_edit_that_comes_while_an_earlier_one_is_being_read_is_not_lost(monkeypatch):
+    tokenizer = load(generated.encoding())
+    backend, first_id, read = tokenizer.backend_tokenizer, len(tokenizer), live.acting_tokens
+
+    def read_and_then_edit(backend):
+        monkeypatch.undo()
+        tokens = read(backend)
+        backend.add_tokens(["<second>"])
+        return tokens
+
+    backend.add_tokens(["<first>"])
+    monkeypatch.setattr(live, "acting_tokens", read_and_then_edit)
+    tokenizer.encode("a")
+    assert tokenizer.encode("<first><second>") == [first_id, first_id + 1]

@@ -1,8 +1,10 @@
 """`BackendState`: all that this package knows of one live `tokenizers.Tokenizer`."""
 
 import json
+import os
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.convert import Backend, components, live
@@ -71,7 +73,7 @@ class BackendState:
         """The backend. Until an unpickled one is built, it lacks its model and its added tokens."""
         self.is_handed_out = False
         self.version = object()
-        """A new object after each edit that has been found."""
+        """A new object after each edit that has been found or announced."""
         self.settled_version: object = None
         """The version while it is sure to be current, and otherwise None."""
         self.written: live.CallState | None = None
@@ -79,6 +81,7 @@ class BackendState:
         self.obstacle: str | None = None
         """Why no Encoder can act as the backend does, if that is so."""
         self._spares: list[Backend] = []
+        self._locks: dict[int, AbstractContextManager[object]] = {}
         self._edits, self._model = count_edits(backend), KnownModel(backend, source)
         self._is_built = self._owns_model = True
         self._facts: tuple[object, ...] = ()
@@ -104,44 +107,47 @@ class BackendState:
 
     @property
     def backend(self) -> Backend:
-        """For reading. After an edit through it, call `suspect`."""
+        """For reading. After an edit through it, call `announce_edit`."""
         if not (self._owns_model or (self._is_built and self._model.is_intact())):
             self._build()
         return self.shell
 
-    def suspect(self) -> None:
-        """Look for edits at the next call."""
-        self.settled_version = self.written = None
+    def announce_edit(self) -> None:
+        """Call this after a change, also one to a tokenizer's attributes, which shallow copies may share."""
+        vars(self).update(version=object(), settled_version=None, written=None)
 
     def hand_out(self) -> Backend:
         """Give the backend to other code, and look for edits at every call from now on."""
         if not self._owns_model:
             self._build()
-        self.is_handed_out = True
-        self.suspect()
+        self.is_handed_out, self.settled_version, self.written = True, None, None
         return self.shell
 
     def refresh(self) -> None:
         """Look for edits, if there may be any."""
-        if self.settled_version is self.version:
+        version = self.version
+        if self.settled_version is version:
             return
-        if self._is_built:
-            if not self._model.is_still_in(self.backend) and self._owns_model:
-                self._model, self._facts = KnownModel(self.shell), ()
-            if (facts := self._read_facts()) != self._facts:
-                self._note_edit(facts)
-        if not self.is_handed_out:
-            self.settled_version = self.version
+        if self._is_built and (self._has_new_model() or self._read_facts() != self._facts):
+            with self._lock():
+                if self._has_new_model():
+                    self._model, self._facts = KnownModel(self.shell), ()
+                if (facts := self._read_facts()) != self._facts:
+                    self._note_edit(facts)
+        # If the version has moved on, another thread may have made an edit since the look above.
+        if self.version is version and not self.is_handed_out:
+            self.__dict__["settled_version"] = version  # not by `__setattr__`, in which threads can switch
 
     def encoder(self, name: str, roles: Mapping[str, str], use_engine: bool = True) -> Encoder:
         """For the backend as it is now, unless there is an `obstacle`. A backend has no name or roles."""
         self.refresh()
-        encoders, named, key = self._encoders, self._named, (name, *roles.items(), use_engine)
-        if key not in named:
-            if use_engine not in encoders:
-                encoders[use_engine], self._outdated = self._new_encoder(use_engine), None
-            named[key] = encoders[use_engine].described(name=name, roles=roles)
-        return named[key]
+        key = name, *roles.items(), use_engine
+        if encoder := self._named.get(key):
+            return encoder
+        with self._lock():
+            if use_engine not in self._encoders:
+                self._encoders[use_engine], self._outdated = self._new_encoder(use_engine), None
+            return self._named.setdefault(key, self._encoders[use_engine].described(name=name, roles=roles))
 
     def refuse_obstacle(self) -> None:
         self.refresh()
@@ -190,6 +196,13 @@ class BackendState:
             return self._added_ids[token]
         return self.backend.token_to_id(token)
 
+    def _lock(self) -> AbstractContextManager[object]:
+        """Held while catching up with the backend. One for each process, since a fork may copy it held."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _has_new_model(self) -> bool:
+        return not self._model.is_still_in(self.backend) and self._owns_model
+
     def _read_facts(self) -> tuple[object, ...]:
         """Differs after any edit, except one to the model. Its last item is the post-processor's."""
         backend = self.shell
@@ -212,7 +225,9 @@ class BackendState:
             self._next_id = self._free_id()
             self.obstacle = _obstacle_in(backend, self._added)
         self._seen = live.steps_of(backend)  # while these are kept, nothing else can take their addresses
-        self._named, self._spares, self._facts, self.version = {}, [], self._read_facts(), object()
+        # The facts are not read again, or an edit that another thread has made meanwhile would pass as known.
+        facts = facts[0], backend.id_to_token(self._next_id), *facts[2:]
+        self._named, self._spares, self._facts, self.version = {}, [], facts, object()
 
     def _new_encoder(self, use_engine: bool) -> Encoder:
         spec = live.read_spec(self.shell, self._model.source, self._added)
@@ -236,16 +251,19 @@ class BackendState:
         return _unpickle, (head, self._model.text, n_tokens)
 
     def _build(self) -> None:
-        """Give the backend a model of its own. That counts as no edit. Threads that race here do the same."""
-        known, shell = self._model, self.shell
-        shell.model = live.exact_model(known.text)
-        self._model, self._spares = KnownModel(shell, known.source), []
-        self._model.text = known.text
-        if not self._is_built:
-            live.add_tokens(shell, self._added)
-            self._next_id = self._free_id()
-            self._facts, self._seen = self._read_facts(), live.steps_of(shell)
-        self._is_built = self._owns_model = True
+        """Give the backend a model of its own. That counts as no edit."""
+        with self._lock():
+            if self._owns_model:
+                return
+            known, shell = self._model, self.shell
+            shell.model = live.exact_model(known.text)
+            self._model, self._spares = KnownModel(shell, known.source), []
+            self._model.text = known.text
+            if not self._is_built:
+                live.add_tokens(shell, self._added)
+                self._next_id = self._free_id()
+                self._facts, self._seen = self._read_facts(), live.steps_of(shell)
+            self._is_built = self._owns_model = True
 
     def _free_id(self) -> int:
         return max(self.shell.get_vocab_size(False), self._added[-1].id + 1 if self._added else 0)

@@ -16,6 +16,7 @@ from hf_tiktoken.ner.annotations import Adjustment
 from hf_tiktoken.ner.characters import as_running_text, with_separators
 from hf_tiktoken.ner.positions import Axis, TokenMap, lengths_of_rows
 from hf_tiktoken.transformers.batch import cells, split_rows
+from hf_tiktoken.transformers.calls import EngineCalls
 from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
 
 
@@ -122,7 +123,8 @@ class TokenizerCall:
             encoded.data = {name: [row] for name, row in encoded.data.items()}
         else:
             inputs = (axis.examples,) if questions is None else (questions, axis.examples)
-            encoded = tokenizer(*inputs, **(options and {**options, "is_split_into_words": False}))
+            call = tokenizer._call_for_offsets if isinstance(tokenizer, EngineCalls) else tokenizer
+            encoded = call(*inputs, **(options and {**options, "is_split_into_words": False}))
         if encoded.encodings is None:
             raise TypeError(
                 f"{type(tokenizer).__name__} gives no offsets. Pass a fast tokenizer, such as load(name)."

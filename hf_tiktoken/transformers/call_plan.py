@@ -65,6 +65,7 @@ class CallPlan(NamedTuple):
     """Up to this many tokens, one text's row is neither cut, padded nor warned of. -1 if any row may be."""
     needs_stock: bool
     """Whether the general path is the stock method. Then `row_format` may have no real template."""
+    reads_offsets: bool
     call_state: CallState | None = None
     """What the call must leave in the backend, if anything."""
 
@@ -106,6 +107,7 @@ def read_plan(
         short_row,
         longest_row,
         needs_stock=template is None,
+        reads_offsets="offset_mapping" in keys,
     )
 
 

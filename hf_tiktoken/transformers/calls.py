@@ -56,6 +56,14 @@ BYPASSED_HOOKS = {
     "pad": ("_pad", "_get_padding_truncation_strategies"),
 }
 """For each stock method that we replace, the methods that it would call. If one is overridden, it runs."""
+_HIDDEN_METHODS = {
+    "__call__": ("__call__", "encode", "tokenize"),
+    "_encode_plus": ("_encode_plus",),
+    "decode": ("decode", "_decode"),
+    "batch_decode": ("batch_decode",),
+    "pad": ("pad",),
+}
+"""The stock methods that ours hide. If a program has patched one on the stock class itself, it runs too."""
 
 _STOCK_MODULES = (TokenizersBackend.__module__, PreTrainedTokenizerBase.__module__)
 _STOCK_READERS = (
@@ -79,19 +87,26 @@ def _documented_as(stock_method: Callable[..., Any]) -> Callable[[Method], Metho
     return functools.wraps(stock_method)  # type: ignore[return-value]
 
 
+@functools.lru_cache(maxsize=128)
+def _is_foreign(method: object) -> bool:
+    home = getattr(method, "__globals__", {}).get("__name__", "")
+    return method is not None and home not in _STOCK_MODULES and not home.startswith(__package__)
+
+
 class CallCache:
     """What calls have derived from one version of the backend, and from the tokenizer's attributes."""
 
     def __init__(
         self,
         state: BackendState | None = None,
+        version: object = None,
         encoder: Encoder | None = None,
         after_new_tokens: bool = False,
     ) -> None:
         """Without a state it is empty, and the next call replaces it."""
         self.state = state or _NO_STATE
         self.encoder = cast(Encoder, encoder)
-        self.version = state.version if state else object()
+        self.version = version or object()
         self.plans: dict[object, CallPlan | None] = {}
         """By the keywords that they were read from."""
         self.list_decoders: Sequence[ListDecoder] | None = None
@@ -137,11 +152,13 @@ class EngineCalls(TokenizersBackend):
 
     @property
     def _backend(self) -> Tokenizer:
-        """The backend, for this package's own methods. They must finish any edit before the next call."""
-        if (state := self._state) is None:
-            return self._tokenizer
-        state.suspect()
-        return state.backend
+        """The backend, for this package's own methods. After an edit they call `_announce_edit`."""
+        return state.backend if (state := self._state) else self._tokenizer
+
+    def _announce_edit(self) -> None:
+        self.__dict__["_call_cache"] = CallCache()
+        if state := self._state:
+            state.announce_edit()
 
     def _lending(self, backend: Tokenizer | None = None) -> Self:
         """A stand-in for `self` in a stock method, whose use of `backend`, or of ours, hands nothing out."""
@@ -152,7 +169,11 @@ class EngineCalls(TokenizersBackend):
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
-        self.__dict__["_call_cache"] = CallCache()
+        self._announce_edit()
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._announce_edit()
 
     def __len__(self) -> int:
         return state.n_tokens() if (state := self._state) else super().__len__()
@@ -165,12 +186,13 @@ class EngineCalls(TokenizersBackend):
         return self.unk_token_id if id_ is None else id_
 
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
-        backend = self._backend
-        count = backend.add_special_tokens(new_tokens) if special_tokens else backend.add_tokens(new_tokens)
-        earlier = self._call_cache
-        cache = self.__dict__["_call_cache"] = CallCache(after_new_tokens=True)
-        cache.calls_to_skip = _CALLS_BETWEEN_EDITS if earlier.after_new_tokens else 0
-        return count
+        backend, earlier = self._backend, self._call_cache
+        try:
+            return (backend.add_special_tokens if special_tokens else backend.add_tokens)(new_tokens)
+        finally:
+            self._announce_edit()
+            self._call_cache.after_new_tokens = True
+            self._call_cache.calls_to_skip = _CALLS_BETWEEN_EDITS if earlier.after_new_tokens else 0
 
     def update_post_processor(self) -> None:
         stand_in = self._lending(self._backend)
@@ -179,6 +201,7 @@ class EngineCalls(TokenizersBackend):
         vars(self).update(
             {k: v for k, v in vars(stand_in).items() if k in ("_add_bos_token", "_add_eos_token")}
         )
+        self._announce_edit()
 
     # The Encoder.
 
@@ -193,9 +216,9 @@ class EngineCalls(TokenizersBackend):
         state.refresh()
         if state.obstacle:
             return None
-        if cache.version is not state.version:
+        if cache.version is not (version := state.version):
             encoder = state.encoder(self.name_or_path, roles_of(self), self.engine != "tokenizers")
-            cache = self.__dict__["_call_cache"] = CallCache(state, encoder, cache.after_new_tokens)
+            cache = self.__dict__["_call_cache"] = CallCache(state, version, encoder, cache.after_new_tokens)
             if self.engine == "compiled":
                 self._warn_unless_running()
         return cache
@@ -240,13 +263,12 @@ class EngineCalls(TokenizersBackend):
         return cache.encoder.status
 
     def _overridden(self, method: str) -> str | None:
-        """The first of the method's BYPASSED_HOOKS that comes neither from the stock class nor from us."""
+        """A step that our `method` would skip, and that comes neither from transformers nor from us."""
         for name in BYPASSED_HOOKS[method]:
-            if name in self.__dict__:
+            if name in self.__dict__ or _is_foreign(getattr(type(self), name, None)):
                 return name
-            hook = getattr(type(self), name, None)
-            home = getattr(hook, "__globals__", {}).get("__name__", "")
-            if hook is not None and home not in _STOCK_MODULES and not home.startswith(__package__):
+        for name in _HIDDEN_METHODS[method]:
+            if _is_foreign(getattr(TokenizersBackend, name)):
                 return name
         return None
 
@@ -295,6 +317,13 @@ class EngineCalls(TokenizersBackend):
             if len(tokens.ids) <= self.model_max_length and not tokens.had_surrogates:
                 return tokens.spellings.tolist()
         return super().tokenize(text, *args, **kwargs)
+
+    def _call_for_offsets(self, texts: Any, pairs: Any = None, **options: Any) -> BatchEncoding:
+        """A call whose rows' offsets will be read. Asking for them would also make lists of them."""
+        plan = self._usual_plan(options) if type(self).__call__ is EngineCalls.__call__ else None
+        if plan is None or plan.input_names != self.model_input_names:
+            return self(texts, pairs, **options)
+        return self._encode_with(plan._replace(reads_offsets=True), texts, pairs)
 
     def _usual_plan(self, given: Keywords) -> CallPlan | None:
         """The plan for these keywords of `__call__`; None unless all are usual ones.
@@ -371,9 +400,7 @@ class EngineCalls(TokenizersBackend):
     def _lay_out(self, plan: CallPlan, text: object, text_pair: object) -> BatchEncoding:
         """The general path: tokens as flat arrays, and then their layout in rows."""
         texts, grouping, is_batch = read_inputs(text, text_pair, plan.separator)
-        tokens = plan.encoder.encode(
-            texts, self._allowed_in(texts, plan.given), "offset_mapping" in plan.keys
-        )
+        tokens = plan.encoder.encode(texts, self._allowed_in(texts, plan.given), plan.reads_offsets)
         layout = Layout(tokens, plan.row_format, grouping)
         if plan.warns_of_length and self.model_max_length < layout.row_starts.item(-1):
             longest = range(lengths_of(layout.row_starts).max())
@@ -391,6 +418,8 @@ class EngineCalls(TokenizersBackend):
 
     def _encode_as_stock(self, text: object, text_pair: object, given: Keywords) -> BatchEncoding:
         """The stock method, which writes the call's options to the backend."""
+        if state := self._state:
+            state.written = None
         return self._run_stock(self._backend, [text, text_pair], given)
 
     def _run_stock(self, backend: Tokenizer, texts: Iterable[Any], given: Keywords) -> BatchEncoding:
@@ -398,7 +427,9 @@ class EngineCalls(TokenizersBackend):
             raise ValueError("tokenizers 0.23.2 would drop some of this call's windows. Install a later one.")
         # An override may keep the backend or set attributes, so it gets the real tokenizer.
         caller = self if self._overridden("_encode_plus") else self._lending(backend)
-        return TokenizersBackend._encode_plus(caller, *texts, **given)
+        return TokenizersBackend._encode_plus(
+            caller, **dict(zip(("text", "text_pair"), texts, strict=False)), **given
+        )
 
     if "sanitize_control_tokens" not in inspect.signature(TokenizersBackend.apply_chat_template).parameters:
 
@@ -481,19 +512,21 @@ class EngineCalls(TokenizersBackend):
         return self.decode(sequences, skip_special_tokens, **kwargs)
 
 
-def _without_handing_out(stock: Any) -> object:
+def _without_handing_out(name: str) -> object:
     """A stock method or property, run on a stand-in."""
-    function = getattr(stock, "fget", stock)
+    stock = getattr(TokenizersBackend, name)
+    if isinstance(stock, property):
+        return property(lambda self: stock.__get__(self._lending()), doc=stock.__doc__)
 
-    @functools.wraps(function)
+    @functools.wraps(stock)
     def method(self: EngineCalls, *args: object, **kwargs: object) -> object:
-        return function(self._lending(), *args, **kwargs)
+        return getattr(super(EngineCalls, self._lending()), name)(*args, **kwargs)
 
-    return property(method) if isinstance(stock, property) else method
+    return method
 
 
 for _name in filter(vars(TokenizersBackend).__contains__, _STOCK_READERS):
-    setattr(EngineCalls, _name, _without_handing_out(vars(TokenizersBackend)[_name]))
+    setattr(EngineCalls, _name, _without_handing_out(_name))
 
 
 def _few_short_rows(plan: CallPlan, texts: list[str]) -> BatchEncoding | None:

@@ -8,7 +8,7 @@ import pickle
 from types import NoneType
 from typing import Any, SupportsIndex, TypeVar
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import BatchEncoding
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
@@ -22,6 +22,10 @@ from hf_tiktoken.transformers.calls import CallCache, EngineCalls
 
 AnyTokenizer = TypeVar("AnyTokenizer", bound=PreTrainedTokenizerBase)
 _MANY_ITEMS = 10_000
+_BACKEND_OR_PART = (
+    *(Tokenizer, models.Model, normalizers.Normalizer),
+    *(pre_tokenizers.PreTokenizer, processors.PostProcessor, decoders.Decoder),
+)
 
 
 def speed_up(tokenizer: AnyTokenizer) -> AnyTokenizer:
@@ -111,9 +115,10 @@ def _convert(tokenizer: Any, given_class: type, state: BackendState | None = Non
     if isinstance(tokenizer, _SpedUpCalls):
         backend = vars(tokenizer)["_tokenizer"]
         if type(backend) is Tokenizer:
-            vars(tokenizer)["_tokenizer"] = (
-                state if state and state.shell is backend else BackendState(backend)
-            )
+            state = state if state and state.shell is backend else BackendState(backend)
+            vars(tokenizer)["_tokenizer"] = state
+            if any(isinstance(value, _BACKEND_OR_PART) for value in vars(tokenizer).values()):
+                state.hand_out()  # it can be edited through that attribute
         tokenizer._current()  # now, so that no call waits for the engine and forked workers inherit it
     return tokenizer
 

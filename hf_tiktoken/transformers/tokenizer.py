@@ -474,6 +474,7 @@ class TiktokenTokenizer(EngineCalls):
         trained.engine, trained.word_separator = self.engine, self.word_separator
         trained.trim_offsets, trained._saves_portable = self.trim_offsets, self._saves_portable
         editing.renew_decoder(trained._backend)
+        trained._announce_edit()
         # The stock method leaves the old ids in a template that follows trimming.
         is_nested = isinstance(self._backend.post_processor, processors.Sequence)
         if is_nested and (self.add_bos_token or self.add_eos_token):
