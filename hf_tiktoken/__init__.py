@@ -31,6 +31,10 @@ _HOMES = {
     "encoding_name_for_model": "tools.encodings",
     "list_encoding_names": "tools.encodings",
     "patch_tiktoken": "tools.encodings",
+    "train_vocabulary": "vocabularies",
+    "extend_vocabulary": "vocabularies",
+    "prune_vocabulary": "vocabularies",
+    "adapt_embeddings": "vocabularies",
 }
 __all__ = sorted([*_HOMES, "corpus", "ner"])
 
@@ -56,6 +60,10 @@ if TYPE_CHECKING:
     from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer as TiktokenTokenizer
     from hf_tiktoken.transformers.tokenizer import load as load
     from hf_tiktoken.transformers.tokenizer_like import TokenizerLike as TokenizerLike
+    from hf_tiktoken.vocabularies import adapt_embeddings as adapt_embeddings
+    from hf_tiktoken.vocabularies import extend_vocabulary as extend_vocabulary
+    from hf_tiktoken.vocabularies import prune_vocabulary as prune_vocabulary
+    from hf_tiktoken.vocabularies import train_vocabulary as train_vocabulary
 else:
     # Hidden from type checkers, which would otherwise accept any name.
     def __getattr__(name: str) -> object:

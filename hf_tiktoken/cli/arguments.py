@@ -15,7 +15,18 @@ from typing import ClassVar, Literal, NamedTuple, NoReturn, Protocol, Union, get
 
 from hf_tiktoken.cli.output import PROGRAM
 
-COMMANDS = ("convert", "verify", "encode", "decode", "count", "split", "compare", "show", "playground")
+COMMANDS = (
+    "convert",
+    "verify",
+    "encode",
+    "decode",
+    "count",
+    "split",
+    "compare",
+    "show",
+    "vocab",
+    "playground",
+)
 
 
 class Command(Protocol):

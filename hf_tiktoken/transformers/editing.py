@@ -1,5 +1,6 @@
 """`TiktokenTokenizer`'s edits. Each goes into the backend's steps, so tokenizer.json is exact by itself."""
 
+import re
 from collections.abc import Iterable
 
 from tokenizers import Tokenizer
@@ -7,6 +8,17 @@ from tokenizers import Tokenizer
 from hf_tiktoken.convert import components
 from hf_tiktoken.vocab import steps
 from hf_tiktoken.vocab.spelling import unspell
+
+# UTF-8 as a token can hold it: cut anywhere at both ends, and with no control character but white space.
+_WIDE_CHARACTER = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+_STRETCH_OF_TEXT = re.compile(
+    rb"[\x80-\xbf]{0,3}(?:[\t\n\r -~]|%s)*(?:[\xc2-\xf4][\x80-\xbf]{0,2})?" % _WIDE_CHARACTER
+)
+# Letters such as é, ł and ° make such a stretch by chance, but hardly any of these: a space or a line end, a
+# whole character, or with no ASCII a character's start or a byte that is spelled by a stand-in.
+_SIGN_OF_SPELLING = re.compile(
+    rb"[ \n]|%s|\A(?=[^!-~]{2,}\Z).*(?:[\xc2-\xf4][\x80-\xbf]|[\t\r\x80-\xa0\xad])" % _WIDE_CHARACTER
+)
 
 
 def marks_start_of_text(backend: Tokenizer) -> bool:
@@ -57,11 +69,19 @@ def prepare_decoder(backend: Tokenizer, new_tokens: Iterable[str]) -> None:
     respelled = steps.respelled_tokens(components.steps(backend.decoder)) if misread else None
     if respelled is None:
         return
-    for token in misread.difference(map(str, backend.get_added_tokens_decoder().values())):
+    for token in sorted(misread.difference(map(str, backend.get_added_tokens_decoder().values()))):
         if (id_ := backend.token_to_id(token)) is not None:
             raise ValueError(
                 f"{token!r} cannot be added: it is how the vocabulary writes token {id_}, which stands "
-                f"for the bytes {unspell(token)!r}. Leave it out; such text still encodes."
+                f"for the bytes {unspell(token)!r}. Leave it out; such text still encodes. For "
+                "more tokens of a language, use hf_tiktoken.extend_vocabulary(tok, texts)."
+            )
+        content = unspell(token) or b""
+        if _STRETCH_OF_TEXT.fullmatch(content) and _SIGN_OF_SPELLING.search(content):
+            raise ValueError(
+                f"{token!r} cannot be added: it is how a vocabulary writes the bytes {content!r}, and an "
+                "added token matches only its own letters. To give a tokenizer more tokens for some text, "
+                "use hf_tiktoken.extend_vocabulary(tok, texts)."
             )
     components.install(backend, decoder=steps.decoder_for(misread.union(respelled)))
 

@@ -62,7 +62,7 @@ def _translate() -> list[str]:
     """Every kernel as LLVM's assembly."""
     from hf_tiktoken.engine.kernels import entries, machine, windows
 
-    for name in ("encode", "from_ids", "lists", "saved_models"):
+    for name in ("encode", "from_ids", "lists", "saved_models", "training"):
         importlib.import_module(f"{__package__}.{name}")
     for loop in windows.LOOPS:
         machine.kernel_with_gil(loop)

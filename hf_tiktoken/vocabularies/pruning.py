@@ -1,0 +1,131 @@
+"""`prune_vocabulary`: removes leaves, which are the tokens that no other token is made from."""
+
+import heapq
+import operator
+from collections.abc import Collection
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hf_tiktoken.engine import Encoder
+from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
+from hf_tiktoken.vocab.spec import UNASSIGNED
+from hf_tiktoken.vocab.spelling import ALPHABET
+from hf_tiktoken.vocabularies.merge_table import MergeTable, read_table
+from hf_tiktoken.vocabularies.rebuilding import fixed_ids, new_tokenizer, renumbered, with_settings
+from hf_tiktoken.vocabularies.texts import TrainingTexts, batches_of
+
+if TYPE_CHECKING:
+    from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
+
+
+def prune_vocabulary(
+    tok: TokenizerLike, texts: TrainingTexts, vocab_size: int | None = None, *, progress: bool | None = None
+) -> "TiktokenTokenizer":
+    """Keep the bytes, the added tokens and the tokens of `texts`, with every token on the way to those.
+
+    The texts then split exactly as before. Any other text still round-trips, in more tokens.
+
+    Args:
+        tok: A byte-level BPE tokenizer, or anything that `load` takes. It is not changed.
+        texts: As for `train_vocabulary`.
+        vocab_size: The `len` of the result. Tokens that no other is made from go one at a time: first the
+            one that lengthens the texts least, and of equals the highest id. None keeps what the texts need.
+        progress: As for `train_vocabulary`.
+
+    Returns:
+        A new tokenizer whose ids keep their order but have no gaps. `id_map` gives the new id of each old
+        one, and `adapt_embeddings` makes a model follow.
+
+    Raises:
+        ValueError: The texts are empty, `vocab_size` is out of reach, or `tok` is no byte-level BPE.
+
+    Example:
+        >>> tok = prune_vocabulary("gpt2", ["the theory"])
+        >>> len(tok), tok.tokenize("the theory")
+        (264, ['the', 'Ġtheory'])
+    """
+    encoder = open_for_tool(tok)
+    spec = with_settings(encoder.spec, tok)
+    table = read_table(spec)
+    names = [*ALPHABET, table.settings.get("unk_token"), *spec.roles.values()]
+    tree = _MergeTree(table, fixed_ids(spec).union(table.ids[name] for name in names if name in table.ids))
+    if vocab_size is not None and not tree.fewest <= operator.index(vocab_size) <= tree.most:
+        raise ValueError(
+            f"vocab_size must be from {tree.fewest:,}, for the bytes and the added tokens, to {tree.most:,}, "
+            f"which is every token; not {vocab_size:,}."
+        )
+    kept = tree.pruned(_count_uses(encoder, texts, len(table.names), progress), vocab_size)
+    old_ids, new_ids = np.flatnonzero(kept).tolist(), kept.cumsum() - 1
+    rows = np.sort(table.last_merges[kept & (table.last_merges >= 0)])
+    pruned = MergeTable([table.names[id_] for id_ in old_ids], new_ids[table.merges[rows]], table.settings)
+    spec = renumbered(spec, {id_: new_ids.item(id_) for id_ in fixed_ids(spec)})
+    return new_tokenizer(spec, pruned, encoder, "pruned")
+
+
+def _count_uses(encoder: Encoder, texts: TrainingTexts, n_ids: int, progress: bool | None) -> np.ndarray:
+    """A text that holds a special token also counts as it splits when that is read as plain text."""
+    uses, is_special = np.zeros(n_ids, np.int64), np.zeros(n_ids, bool)
+    is_special[[token.id for token in encoder.spec.added_tokens if token.special]] = True
+    for batch in batches_of(texts, encoder, progress):
+        tokens = encoder.encode(batch)
+        counts = np.bincount(tokens.ids, minlength=n_ids)
+        if counts[is_special].any():
+            counts = np.maximum(counts, np.bincount(encoder.encode_plain(batch).ids, minlength=n_ids))
+        uses += counts
+    return uses
+
+
+class _MergeTree:
+    """What each token is made from. The ids in `fixed` always stay."""
+
+    def __init__(self, table: MergeTable, fixed: Collection[int]) -> None:
+        self._is_merged = table.last_merges >= 0
+        self._sides = np.append(table.merges[:, :2], [[0, 0]], axis=0)[table.last_merges]
+        # Without its parts, tiktoken might find a way to such a token where the list of merges has none.
+        self._unreached = table.unreached(fixed)
+        self._fixed = self._with_parts(np.isin(np.arange(len(table.names)), list(fixed)))
+        filler = UNASSIGNED.partition("{")[0]
+        self._tokens = self._fixed | [bool(name) and not name.startswith(filler) for name in table.names]
+        self.fewest, self.most = int(self._fixed.sum()), int(self._tokens.sum())
+
+    def _parts_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Those of all the chosen tokens, end to end."""
+        others = chain.from_iterable(parts for id_, parts in self._unreached.items() if chosen[id_])
+        return np.append(self._sides[chosen & self._is_merged], np.fromiter(others, np.int64))
+
+    def _with_parts(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen tokens and every token on the way to them."""
+        while not chosen[parts := self._parts_of(chosen)].all():
+            chosen[parts] = True
+        return chosen
+
+    def pruned(self, uses: np.ndarray, size: int | None) -> np.ndarray:
+        """Whether each id stays."""
+        needed = self._with_parts(self._fixed | (uses > 0))
+        if size is None:
+            return needed
+        kept = needed if size <= needed.sum() else self._tokens.copy()
+        n_users = np.bincount(self._parts_of(kept), minlength=len(kept)) + self._fixed
+        leaves = np.flatnonzero(kept & (n_users == 0)).tolist()
+        users, counts, is_merged = n_users.tolist(), uses.tolist(), self._is_merged.tolist()
+        lefts, rights = self._sides.T.tolist()
+
+        def parts(id_: int) -> Collection[int]:
+            return (lefts[id_], rights[id_]) if is_merged[id_] else self._unreached.get(id_, ())
+
+        def entry(id_: int) -> int:
+            """The tokens that the texts would gain without it, and then its id, counted down."""
+            return counts[id_] * (len(parts(id_)) - 1) * len(kept) + len(kept) - 1 - id_
+
+        heap = sorted(map(entry, leaves))
+        for _ in range(kept.sum() - size):
+            id_ = len(kept) - 1 - heapq.heappop(heap) % len(kept)
+            kept[id_] = False
+            for part in parts(id_):
+                counts[part] += counts[id_]
+                users[part] -= 1
+                if not users[part]:
+                    heapq.heappush(heap, entry(part))
+        return kept
