@@ -20,6 +20,7 @@ MAX_BYTES = 2**29
 """Past this, the entries that were used longest ago are removed."""
 _ALIGNMENT = 64
 """The checksum is padded to this size, and each array starts at a multiple of it."""
+_ROW_WORDS = 512
 _ENTRY_NAME = re.compile("[0-9a-f]{32}")
 
 
@@ -29,8 +30,11 @@ def _path(key: str) -> Path:
 
 
 def _checksum(key: str, content: bytes | memoryview) -> bytes:
-    digest = hashlib.sha256(key.encode())
-    digest.update(content)
+    """Of the sums of the content's rows and columns, which takes a tenth of the time of hashing it all."""
+    n_rows, digest = len(content) // (8 * _ROW_WORDS), hashlib.sha256(f"{key} {len(content)}".encode())
+    grid = np.frombuffer(content, "<u8", n_rows * _ROW_WORDS).reshape(n_rows, _ROW_WORDS)
+    for part in (grid.sum(axis=1).data, grid.sum(axis=0).data, content[grid.nbytes :]):
+        digest.update(part)
     return digest.digest().ljust(_ALIGNMENT)
 
 

@@ -3,9 +3,8 @@
 import json
 from typing import TYPE_CHECKING, TypeAlias
 
-from hf_tiktoken.convert import components
+from hf_tiktoken.convert import components, dialect
 from hf_tiktoken.convert.merges import merges_of
-from hf_tiktoken.pattern import dialect
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.vocab.families import GPT2_PATTERN
 from hf_tiktoken.vocab.saved import invalid_file

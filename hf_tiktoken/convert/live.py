@@ -46,6 +46,10 @@ def set_call_state(backend: "Tokenizer", wanted: CallState) -> None:
         backend.encode_special_tokens = splits
 
 
+class LiveModel(SavedModel):
+    """JSON that a live model wrote. Its Unigram scores are exact as written, which a file's may not be."""
+
+
 def listed_tokens(backend: "Tokenizer") -> tuple[AddedToken, ...]:
     """The added tokens as the backend lists and saves them."""
     return tuple(
@@ -230,6 +234,8 @@ class SpecBackends:
     @lazy
     def _own_model(self) -> "Model":
         spec, model = self._spec, self._spec.model
+        if isinstance(model, LiveModel) and model.text:
+            return exact_model(model.text)
         if isinstance(model, SavedModel):
             return build_backend(Spec(spec.name, model)).model
         # Tokens that were added after the last id must stay out of the vocabulary, or a word could match one.

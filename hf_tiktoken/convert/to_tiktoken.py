@@ -10,9 +10,8 @@ from itertools import pairwise
 from tokenizers import AddedToken, Tokenizer
 from tokenizers.models import BPE
 
-from hf_tiktoken.convert import components
+from hf_tiktoken.convert import components, dialect
 from hf_tiktoken.convert.merges import derive_merges
-from hf_tiktoken.pattern import dialect
 from hf_tiktoken.vocab import Vocabulary
 from hf_tiktoken.vocab.families import GPT2_PATTERN
 from hf_tiktoken.vocab.rank_file import checked_ranks

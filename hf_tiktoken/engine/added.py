@@ -1,69 +1,118 @@
-"""Added tokens: the tries that find them, and the white space that some of them take in."""
+"""Added tokens: the passes that find them."""
 
 import functools
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
+from hf_tiktoken._support.lazy import lazy
+from hf_tiktoken.convert import probing
 from hf_tiktoken.engine.coverage import NotCovered
+from hf_tiktoken.engine.cutting import CutSearch
 from hf_tiktoken.engine.kernels import structures as kernel
-from hf_tiktoken.engine.kernels.structures import AddedTokenRules, Trie
-from hf_tiktoken.engine.tables import ModelTables, build_pairs
-from hf_tiktoken.engine.tokens import WHITE_SPACE
+from hf_tiktoken.engine.kernels.structures import Trie
+from hf_tiktoken.engine.pipeline import Pipeline
+from hf_tiktoken.engine.tables import Alphabet, ModelTables, build_pairs
+from hf_tiktoken.engine.tokens import WHITE_SPACE, Allowed
 from hf_tiktoken.pattern import charsets
-from hf_tiktoken.pattern.syntax import Atom
 from hf_tiktoken.vocab.spec import AddedToken
 from hf_tiktoken.vocab.spelling import unspell
 from hf_tiktoken.vocab.steps import misread_by_decoder
 
 MAX_ADDED_BYTES = 2**21 - 2
-_SPACES = re.compile(f"[{WHITE_SPACE}]*")
+_NOT_IN_UTF8 = {bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
+_PAIR_SLOTS = 2**16
+Points = TypeVar("Points", int, np.ndarray)
 
 
-class AddedTokenFinder:
-    """Prepares the kernels' rules for finding added tokens. Raises NotCovered if they could not be exact.
+class TokenStage:
+    """Finds some added tokens in text that is written in `alphabet`."""
 
-    As in `tokenizers`, there are two stages: first the tokens with `normalized=False`, and then the others.
-    """
+    def __init__(self, tokens: tuple[AddedToken, ...], alphabet: Alphabet) -> None:
+        self.tokens, self._contents = tokens, [alphabet.encode(token.content) for token in tokens]
+        if len(set(self._contents)) < len(tokens) or not all(self._contents):
+            raise NotCovered("its normalizer makes two added tokens the same, or one of them empty")
+        if sum(map(len, self._contents)) > MAX_ADDED_BYTES:
+            raise NotCovered(f"its added tokens have over {MAX_ADDED_BYTES:,} bytes")
+        _check_stripping(tokens)
+        self.strips, has_words = any(t.lstrip or t.rstrip for t in tokens), any(t.single_word for t in tokens)
+        kinds = _character_kinds(has_words, alphabet) if self.strips or has_words else np.zeros(0, np.uint8)
+        self._trie, self._last_nodes = _build_trie(tokens, self._contents, kinds)
 
-    def __init__(self, tokens: Sequence[AddedToken], tables: ModelTables, nfc: bool) -> None:
-        self._stages = [
-            tuple(token for token in tokens if token.normalized == stage) for stage in (False, True)
-        ]
-        _check_ids(tokens, tables)
-        for stage in self._stages:
-            _check_stripping(stage)
-        if nfc and not all(unicodedata.is_normalized("NFC", token.content) for token in self._stages[1]):
-            raise NotCovered("it has an added token that NFC changes")
-        self._tries = list(map(_build_trie, self._stages))
-        self.strips = any(token.lstrip or token.rstrip for token in tokens)
-        self._kinds = np.zeros(0, np.uint8)
-        if self.strips or any(token.single_word for token in tokens):
-            self._kinds = _character_kinds(any(token.single_word for token in tokens))
+    def trie(self, allowed: Allowed, names: Sequence[str]) -> Trie | None:
+        """None if it would find nothing. `names` are the tokens as they were added."""
+        if allowed is None:
+            return self._trie if self.tokens else None
+        as_text = [t.special and name not in allowed for t, name in zip(self.tokens, names, strict=True)]
+        # A token that is read as text stays in the trie, since it still hides those that it overlaps.
+        ends = self._trie.tokens.copy()
+        ends[self._last_nodes[np.array(as_text, bool)]] |= kernel.AS_TEXT
+        return None if all(as_text) else self._trie._replace(tokens=ends)
 
-    def rules(self, allowed: frozenset[str] | None) -> AddedTokenRules:
-        """Only the special tokens in `allowed` are matched; None allows them all."""
-        tries = []
-        for stage, (trie, last_nodes) in zip(self._stages, self._tries, strict=True):
-            # A token that is read as text stays in the trie, since it still hides those that it overlaps.
-            as_text = [allowed is not None and t.special and t.content not in allowed for t in stage]
-            tokens = trie.tokens.copy()
-            tokens[last_nodes[np.array(as_text, bool)]] |= kernel.AS_TEXT
-            tries.append(trie._replace(tokens=tokens[:1] if all(as_text) else tokens))
-        return AddedTokenRules(tries[0], tries[1], self._kinds)
+    def narrow(self, search: CutSearch) -> None:
+        """No cut may fall inside a token, or change what a token or the step after it finds beside it."""
+        points, (inside, last_two, last, only, standing_alone) = search.points, self._hashed
+        pairs, singles = _slot(points[:-1], points[1:]), points % _PAIR_SLOTS
+        is_last = only[singles] | (last[singles] & np.append(True, last_two[pairs] | ~search.is_known[:-1]))
+        search.is_known &= ~is_last
+        may_cut = ~inside[pairs] & ~standing_alone[singles[1:]]
+        if self.strips:
+            may_cut &= self._trie.character_kinds[points[:-1]] != kernel.SPACE_CHARACTER
+        search.require(may_cut)
+
+    @lazy
+    def _hashed(self) -> np.ndarray:
+        """Five sets of characters or pairs of them, by their hashes. A false hit only loses a cut."""
+        sets = inside, last_two, last, only, standing_alone = np.zeros((5, _PAIR_SLOTS), bool)
+        for token, content in zip(self.tokens, self._contents, strict=True):
+            points = list(map(ord, content.decode()))
+            pairs = list(map(_slot, points, points[1:]))
+            inside[pairs] = last_two[pairs[-1:]] = (last if pairs else only)[points[-1] % _PAIR_SLOTS] = True
+            standing_alone[points[0] % _PAIR_SLOTS] |= token.single_word
+        return sets
+
+
+def _slot(before: Points, after: Points) -> Points:
+    return (before * 251 + after) % _PAIR_SLOTS
 
 
 # Adding a token leaves the other stage as it was, and that may hold thousands.
-@functools.lru_cache(maxsize=8)
-def _build_trie(tokens: tuple[AddedToken, ...]) -> tuple[Trie, np.ndarray]:
+_stage = functools.lru_cache(maxsize=8)(TokenStage)
+
+
+class AddedTokenFinder:
+    """The two stages in which `tokenizers` looks for added tokens: before normalizing, and after.
+
+    Raises NotCovered if the kernels could not be exact.
+    """
+
+    def __init__(self, tokens: Sequence[AddedToken], tables: ModelTables, pipeline: Pipeline) -> None:
+        _check_ids(tokens, tables, pipeline.alphabet)
+        early, late = (tuple(t for t in tokens if t.normalized == stage) for stage in (False, True))
+        self._names = [[token.content for token in stage] for stage in (early, late)]
+        normalize = pipeline.normalizer.normalize if pipeline.normalizer else str
+        normal = tuple(token._replace(content=normalize(token.content)) for token in late)
+        self.respelled_ids = [token.id for token, other in zip(late, normal, strict=True) if token != other]
+        """Those of the tokens that the normalizer changes."""
+        if self.respelled_ids and pipeline.alphabet is Alphabet.BYTES:
+            raise NotCovered("it has an added token that its normalizer changes")
+        self.stages = _stage(early, Alphabet.CHARACTERS), _stage(normal, pipeline.normal_alphabet)
+        self.strips = any(stage.strips for stage in self.stages)
+
+    def tries(self, allowed: Allowed) -> list[Trie | None]:
+        return [stage.trie(allowed, names) for stage, names in zip(self.stages, self._names, strict=True)]
+
+
+def _build_trie(
+    tokens: Sequence[AddedToken], contents: Sequence[bytes], kinds: np.ndarray
+) -> tuple[Trie, np.ndarray]:
     """The trie, and the node at which each token ends."""
     children: dict[int, int] = {}
     last_nodes = np.zeros(len(tokens), np.int64)
-    for index, token in enumerate(tokens):
+    for index, content in enumerate(contents):
         node = 0
-        for byte in token.content.encode():
+        for byte in content:
             node = children.setdefault(node << 8 | byte, len(children) + 1)
         last_nodes[index] = node
     parents, labels = np.divmod(np.array(list(children), np.int64), 256)
@@ -73,38 +122,39 @@ def _build_trie(tokens: tuple[AddedToken, ...]) -> tuple[Trie, np.ndarray]:
         for t in tokens
     ]
     first_bytes, openers = labels[parents == 0], np.zeros((256, 256), bool)
-    for first, *second in {token.content.encode()[:2] for token in tokens}:
+    for first, *second in {content[:2] for content in contents}:
         openers[second or slice(None), first] = True
     lowest, highest = int(first_bytes.min(initial=0xFF)), int(first_bytes.max(initial=0))
-    return Trie(
-        openers.ravel(), lowest, highest, build_pairs(parents, labels, np.arange(len(labels))), ends
-    ), last_nodes
+    edges = build_pairs(parents, labels, np.arange(len(labels)))
+    return Trie(openers.ravel(), lowest, highest, edges, ends, kinds), last_nodes
 
 
 @functools.cache
-def _character_kinds(with_words: bool) -> np.ndarray:
+def _character_kinds(with_words: bool, alphabet: Alphabet) -> np.ndarray:
     """Which code points are white space and, only if asked since it is slow to find, word characters."""
     kinds = np.zeros(charsets.N_CODE_POINTS, np.uint8)
-    # `tokenizers` tests single_word with the regex library that tiktoken also uses.
-    for start, stop in charsets.as_tiktoken_reads(Atom(r"\w")).reshape(-1, 2) if with_words else ():
+    for start, stop in probing.word_characters().reshape(-1, 2) if with_words else ():
         kinds[start:stop] = kernel.WORD_CHARACTER
-    kinds[charsets.code_points(WHITE_SPACE)] = kernel.SPACE_CHARACTER
+    kinds[[ord(space) for space in WHITE_SPACE if alphabet.holds(space)]] = kernel.SPACE_CHARACTER
     return kinds
 
 
-def _check_ids(tokens: Sequence[AddedToken], tables: ModelTables) -> None:
-    """Offsets and decoding go by id, so an id must stand for the same bytes in the model as when added."""
-    if sum(len(token.content.encode()) for token in tokens) > MAX_ADDED_BYTES:
-        raise NotCovered(f"its added tokens have over {MAX_ADDED_BYTES:,} bytes")
-    for content, id_, *_ in tokens:
-        if id_ >= kernel.MISSING_BYTE:
-            raise NotCovered(f"it has an id of {kernel.MISSING_BYTE:,} or more")
-        if id_ < len(tables.assigned) and tables.assigned[id_]:
-            in_model = tables.content[tables.starts[id_] : tables.starts[id_ + 1]].tobytes()
-            if in_model != content.encode() and (not misread_by_decoder(content) or id_ in tables.reachable):
-                raise NotCovered(f"the added token {content!r} has the id of other bytes in the model")
-            if in_model not in (content.encode(), unspell(content)):
-                raise NotCovered(f"the added token {content!r} has the id of another token")
+def _check_ids(tokens: Sequence[AddedToken], tables: ModelTables, alphabet: Alphabet) -> None:
+    """Spellings and decoding go by id, so an id must stand for the same text in the model as when added."""
+    limit = kernel.DECLINED if alphabet is Alphabet.BYTES else kernel.FIRST_STAND_IN
+    if any(token.id >= limit for token in tokens):
+        raise NotCovered(f"it has an id of {limit:,} or more")
+    assigned, content, starts = tables.assigned.data, tables.content.data, tables.model.starts.data
+    for name, id_, *_ in tokens:
+        if id_ >= len(assigned) or not assigned[id_]:
+            continue
+        in_model = bytes(content[starts[id_] : starts[id_ + 1]])
+        if in_model == alphabet.encode(name):
+            continue
+        if not (alphabet is Alphabet.BYTES and misread_by_decoder(name) and in_model == unspell(name)):
+            raise NotCovered(f"the added token {name!r} has the id of another token")
+        if in_model not in _NOT_IN_UTF8 and id_ in tables.reachable:
+            raise NotCovered(f"the added token {name!r} has the id of other bytes in the model")
 
 
 def _check_stripping(tokens: Sequence[AddedToken]) -> None:
@@ -114,19 +164,3 @@ def _check_stripping(tokens: Sequence[AddedToken]) -> None:
         spaced and any(token.rstrip for token in tokens)
     ):
         raise NotCovered("it has added tokens that strip white space beside ones that start with it")
-
-
-def stripped_spellings(text: str, tokens: Sequence[tuple[int, int, str]]) -> Iterator[str]:
-    """What each token with lstrip or rstrip matched in `text`, together with the white space it took in.
-
-    A token is given as its start, its STRIPS flags and its content. The start is counted as if the white
-    space that earlier tokens took in were not in the text.
-    """
-    shift = 0
-    for start, flags, content in tokens:
-        start += shift
-        end = (text.index(content, start) if flags & kernel.STRIPS_LEFT else start) + len(content)
-        if flags & kernel.STRIPS_RIGHT:
-            end = _SPACES.match(text, end).end()  # type: ignore[union-attr]
-        shift += end - start - len(content)
-        yield text[start:end]

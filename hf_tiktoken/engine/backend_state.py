@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.convert import Backend, components, live
 from hf_tiktoken.convert.probes import count_edits, model_address, probes_work, settings_reader, step_facts
-from hf_tiktoken.engine.bpe import saved_model
 from hf_tiktoken.engine.encoder import Encoder
+from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.vocab.spec import AddedToken, RankModel, SavedModel
 
 _STALE_TOKENS = (

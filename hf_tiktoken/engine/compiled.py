@@ -1,239 +1,267 @@
 """The compiled path from texts to tokens: it prepares the kernels' rules for a Spec, and runs them."""
 
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from itertools import groupby
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken.engine import chunks, rewriting
-from hf_tiktoken.engine.added import AddedTokenFinder, stripped_spellings
-from hf_tiktoken.engine.chunks import Cutter, TextChunk
+from hf_tiktoken.engine import chunks
+from hf_tiktoken.engine.added import AddedTokenFinder
+from hf_tiktoken.engine.chunks import TextChunk
 from hf_tiktoken.engine.coverage import NotCovered
+from hf_tiktoken.engine.cutting import CutSearch, KeepsCuts, first_cut
 from hf_tiktoken.engine.decoding import ByteDecoder, Decoder, is_byte_level
 from hf_tiktoken.engine.fallback import Fallback
 from hf_tiktoken.engine.kernels import structures as kernel
-from hf_tiktoken.engine.kernels.structures import Output, Rules
-from hf_tiktoken.engine.library import ASCII_HEADER, NO_LIBRARY, SHARED, find_library, kernels
+from hf_tiktoken.engine.kernels.structures import DECLINED, Output, Rules, Workspace, unused
+from hf_tiktoken.engine.library import ASCII_HEADER, NO_LIBRARY, SHARED, find_library, kernels, pack
 from hf_tiktoken.engine.parallel import copy_of, encode_in_parallel
-from hf_tiktoken.engine.patterns import pattern_tables, read_steps
+from hf_tiktoken.engine.passes import NeighbourSplit, PatternSplit, packed_row
+from hf_tiktoken.engine.pipeline import pipeline_of
+from hf_tiktoken.engine.tables import Alphabet, joint_bits
 from hf_tiktoken.engine.texts import Texts, as_strings, locate
 from hf_tiktoken.engine.token_table import TokenTable
-from hf_tiktoken.engine.tokens import Allowed, Tokens, margins_of
-from hf_tiktoken.engine.workspaces import BUFFER_BYTES, load_model, new_buffers
+from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, margins_of
+from hf_tiktoken.engine.workspaces import BUFFER_BYTES, LoadedModel, load_model, new_buffers
 from hf_tiktoken.vocab.spec import Spec
 
-MAX_UNBROKEN_BYTES = 2**28
+MAX_UNBROKEN_BYTES, MAX_BUFFER_BYTES = 2**28, 2**30
 MAX_RULE_SETS = 8
-_CUT_MARGIN = 4
-"""A cut keeps this far from unseen text, since NFC joins up to three characters that are not marks."""
+Kept = TypeVar("Kept")
+_WINDOW_OVERLAP = 32
+"""No cut can be proved near the ends of a window, so the next one covers them."""
 _MOST_BYTES = np.array([1, 2, 3, 0, 4])
 """The UTF-8 bytes that a character can take, by the width of its text."""
 _BYTES_OF_TEXT = [*range(0xC0), *range(0xC2, 0xF5)]
 
 
 class Engine:
-    """The compiled `EncodingPath`. Raises NotCovered for a Spec that it cannot run exactly."""
+    """The compiled `EncodingPath`. Raises NotCovered for a Spec that it cannot run exactly.
+
+    The few texts that the kernels decline go to `fallback`.
+    """
 
     def __init__(self, spec: Spec, fallback: Fallback) -> None:
-        self._spec, self._fallback = spec, fallback
-        self.nfc = [step["type"] for step in spec.normalizer] == ["NFC"]
-        steps, self.add_prefix_space = read_steps(spec.pre_tokenizer)
-        if spec.normalizer and not self.nfc:
-            raise NotCovered("it has a normalizer other than NFC")
         if find_library() is None:
             raise NotCovered(NO_LIBRARY)
-        self._patterns, self._model = pattern_tables(steps), load_model(spec.model)
-        tables, self._added = self._model.tables, spec.added_tokens
-        self._finder = AddedTokenFinder(self._added, tables, self.nfc)
-        self.lacks_bytes = kernel.MISSING_BYTE in tables.model.merges.byte_ids[_BYTES_OF_TEXT]
-        """If so, a text that holds such a byte gets the id MISSING_BYTE, and no right result."""
+        self._spec, self._fallback, self._pipeline = spec, fallback, pipeline_of(spec)
+        self._loaded = load_model(spec.model, self._pipeline.alphabet)
+        self._model, self._is_of_bytes = self._loaded.tables.model, self._pipeline.alphabet is Alphabet.BYTES
+        self._finder = AddedTokenFinder(spec.added_tokens, self._loaded.tables, self._pipeline)
+        self._lacks_bytes = self._is_of_bytes and DECLINED in self._model.merges.byte_ids[_BYTES_OF_TEXT]
+        self._may_decline = self._lacks_bytes or bool(spec.normalizer) or not self._is_of_bytes
         self._rules: dict[Allowed, Rules] = {}
 
     @lazy
-    def table(self) -> TokenTable:
-        return TokenTable(self._model.tables, self._added)
+    def _table(self) -> TokenTable:
+        return TokenTable(self._loaded.tables, self._spec.added_tokens, self._pipeline.alphabet)
+
+    @property
+    def decoder(self) -> Decoder:
+        return self._byte_decoder if self._is_of_bytes else self._fallback
 
     @lazy
-    def decoder(self) -> Decoder:
-        return ByteDecoder(self.table, None if is_byte_level(self._spec) else self._fallback)
+    def _byte_decoder(self) -> ByteDecoder:
+        return ByteDecoder(self._table, None if is_byte_level(self._spec) else self._fallback)
 
     @property
     def n_ids(self) -> int:
-        return self.table.n_ids
+        return self._table.n_ids
 
     @property
     def unknown_id(self) -> int | None:
-        return self._fallback.unknown_id if self.lacks_bytes else None
-
-    def find_cut(self, text: str, start: int) -> int | None:
-        for first in range(start, len(text), chunks.SEARCH_CHARACTERS - 2 * _CUT_MARGIN):
-            window = rewriting.repaired_in_place(text[first : first + chunks.SEARCH_CHARACTERS])
-            # NFC changes which characters are neighbours, so only the stretches that it leaves alone count.
-            for skipped, stretch in rewriting.normal_stretches(window) if self.nfc else [(0, window)]:
-                if place := next(_proved_cuts(self, stretch), None):
-                    return first + skipped + place
-        return None
-
-    @lazy
-    def cutter(self) -> Cutter:
-        return Cutter(self._patterns, self._added, self.add_prefix_space)
-
-    def short_call(self, allowed: Allowed, only_count: bool) -> Callable[[str], Any]:
-        """From one string to a list of its ids, or their number. It gives None for what it cannot do."""
-        arguments = ASCII_HEADER, SHARED, self._rules_for(allowed), self._model.workspaces[0], only_count
-        call, is_nfc = partial(kernels().encode_short, *arguments), rewriting.is_nfc
-        return (lambda text: call(text) if type(text) is str and is_nfc(text) else None) if self.nfc else call
-
-    def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:
-        if not (self.nfc or self.lacks_bytes):
-            return self._encode(texts, allowed)
-        return self._encode_around_odd_rows(as_strings(texts), allowed)
-
-    def _encode_around_odd_rows(self, texts: list[str], allowed: Allowed) -> Tokens:
-        """For a tokenizer that applies NFC or lacks some bytes.
-
-        Rows are normalized for the engine. The few that it cannot encode exactly go to the fallback.
-        """
-        changes, normal, declined = {}, texts.copy(), set()
-        if self.nfc and not all(map(rewriting.is_nfc, texts)):
-            changes = {
-                row: rewriting.nfc_changes(t) for row, t in enumerate(texts) if not rewriting.is_nfc(t)
-            }
-            for row, of_row in changes.items():
-                normal[row] = rewriting.with_changes(texts[row], of_row)
-            declined = {row for row, of_row in changes.items() if any(map(self._may_disturb_token, of_row))}
-        while True:
-            for row in declined:
-                normal[row] = ""
-                changes.pop(row, None)
-            tokens = self._encode(normal, allowed)
-            if not (self.lacks_bytes and tokens.ids.max(initial=0) == kernel.MISSING_BYTE):
-                break
-            declined.update(tokens.rows_with(tokens.ids == kernel.MISSING_BYTE))
-        if changes:
-            tokens = rewriting.before_nfc(tokens, texts, changes)
-        rows = sorted(declined)
-        return (
-            tokens.with_rows(rows, self._fallback.encode([texts[r] for r in rows], allowed))
-            if rows
-            else tokens
-        )
-
-    @lazy
-    def _may_disturb_token(self) -> Callable[[rewriting.Change], bool]:
-        return rewriting.disturbance_test(
-            [token for token in self._spec.added_tokens if not token.normalized]
-        )
-
-    def _encode(self, texts: Texts, allowed: Allowed) -> Tokens:
-        """Raises UnicodeEncodeError if a text holds a surrogate."""
-        table, total = locate(texts)
-        if total < 0:
-            table, total = locate(texts := as_strings(texts))
-        rules = self._rules_for(allowed)
-        if total + len(table) <= chunks.CHUNK_CHARACTERS:
-            output = self._encode_chunk(rules, TextChunk(table), copy_of, fits=True)
-        else:
-            # After Ctrl-C a thread may outlive this call, so what it runs must keep the texts alive.
-            encode = partial(self._encode_chunk, rules, owner=texts)
-            output = encode_in_parallel(encode, chunks.divide(table, self.cutter), 2 * total)
-        tokens = Tokens(output.ids, output.row_starts, partial(self._compute, output))
-        if self._finder.strips and (output.flags >= kernel.STRIPS_LEFT).any():
-            return _with_stripped_spaces(tokens, output.flags, texts)
-        return tokens
+        if self._is_of_bytes:
+            return self._fallback.unknown_id if self._lacks_bytes else None
+        return None if self._model.unknowns.id == DECLINED else self._model.unknowns.id
 
     def _rules_for(self, allowed: Allowed) -> Rules:
         rules = self._rules.get(allowed)
         if rules is None:
-            added, model = self._finder.rules(allowed), self._model.tables.model
-            rules = Rules(added, self.add_prefix_space, self._patterns.rules, model)
+            pipeline, splitter, tries = self._pipeline, self._pipeline.splitter, self._finder.tries(allowed)
+            early, late = ([packed_row(trie)] if trie else [] for trie in tries)
+            rows = [step.row for step in pipeline.passes]
+            normalizing = [*early, *rows[: pipeline.n_normalizing], *late]
+            rows = normalizing + rows[pipeline.n_normalizing :]
+            rules = Rules(
+                np.array(rows) if rows else unused(Rules).passes,
+                (pipeline, tries),  # type: ignore[arg-type]
+                len(normalizing),
+                pipeline.needs_origins,
+                splitter.tables.rules if isinstance(splitter, PatternSplit) else unused(Rules).split,
+                splitter.as_splitter if isinstance(splitter, NeighbourSplit) else unused(Rules).neighbours,
+                self._model,
+            )
             self._rules = {allowed: rules, **dict(list(self._rules.items())[: MAX_RULE_SETS - 1])}
         return rules
 
-    def _encode_chunk(
-        self,
-        rules: Rules,
-        chunk: TextChunk,
-        keep: Callable[[Output], Any],
-        fits: bool = False,
-        owner: object = None,
-    ) -> Any:
-        """`keep` must copy what it wants of the output, whose arrays are used again for the next chunk."""
-        table = chunk.table
-        size = 0 if fits else int(table[:, kernel.LENGTH] @ _MOST_BYTES[table[:, kernel.WIDTH]]) + len(table)
-        if size > MAX_UNBROKEN_BYTES:
-            raise ValueError(
-                f"A text runs for over {MAX_UNBROKEN_BYTES >> 20} MB without a break. Divide it."
-            )
+    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall:
+        job = kernel.ShortJob(
+            ASCII_HEADER, SHARED, self._rules_for(allowed), self._loaded.workspaces[0], only_count
+        )
+        pack(job, packed := np.empty(kernel.n_words(kernel.ShortJob), np.int64))
+        return partial(kernels().encode_short, packed, job)
 
-        def work(workspace: kernel.Workspace) -> Any:
-            roomy = workspace if size <= BUFFER_BYTES else workspace._replace(buffers=new_buffers(size))
-            count = kernels().encode_chunk(table, chunk.continues, rules, roomy)
-            if count == kernel.HAS_SURROGATE:
-                raise UnicodeEncodeError("utf-8", "\ud800", 0, 1, "surrogates not allowed")
-            ids, flags, row_starts = roomy.buffers.output
-            return keep(Output(ids[:count], flags[:count], row_starts[: len(table) + 1]))
+    def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:
+        table, total = locate(texts)
+        if total < 0:
+            table, total = locate(texts := as_strings(texts))
+        run = partial(self._run, self._rules_for(allowed), table, total, texts)
+        is_traced = offsets and self._pipeline.moves_text
+        output, was_normalized = run(is_traced)
+        strips = self._finder.strips and bool((output.flags >= kernel.STRIPS_LEFT).any())
+        tokens = Tokens(output.ids, output.row_starts, partial(self._compute, output))
+        declined = []
+        if self._may_decline and output.ids.max(initial=0) == DECLINED:
+            declined = tokens.rows_with(is_declined := output.ids == DECLINED)
+            output.ids[is_declined] = 0  # so that tables by id can be read until these rows are replaced
+        if is_traced:
+            tokens.offsets = output.offsets
+        elif self._pipeline.moves_text or was_normalized or strips:
+            tokens = tokens.replacing(offsets=lambda: run(True)[0].offsets)
+        if strips or self._oddly_spelled:
+            tokens = self._with_odd_spellings(tokens, output.flags, texts, allowed, declined)
+        if not declined:
+            return tokens
+        strings = as_strings(texts)
+        return tokens.with_rows(declined, self._fallback.encode([strings[row] for row in declined], allowed))
 
-        return self._model.in_a_workspace(work)
+    def _run(
+        self, rules: Rules, table: np.ndarray, total: int, owner: Texts, traces: bool
+    ) -> tuple[Output, bool]:
+        """The output, and whether a normalizer may have changed the text. `table` locates `owner`."""
+        # After Ctrl-C a thread may outlive this call, so what it runs must keep the texts alive.
+        job = _ChunkEncoder(self._loaded, rules, traces, owner)
+        if total + len(table) <= chunks.CHUNK_CHARACTERS:
+            output = job.encode(TextChunk(table), copy_of, fits=True)
+        else:
+            output = encode_in_parallel(job.encode, chunks.divide(table, self._steps), 2 * total, traces)
+        return output, job.was_normalized
 
     def _compute(self, output: Output, name: str) -> np.ndarray:
+        ids, flags, _, row_starts = output
         if name == "offsets":
-            offsets = np.empty((len(output.ids), 2), np.int32)
-            kernels().fill_offsets(*output, self.table.character_counts, offsets)
+            offsets = np.empty((len(ids), 2), np.int32)
+            kernels().fill_offsets(ids, flags, row_starts, self._table.character_counts, offsets)
             return offsets
         if name == "word_ids":
-            word_ids = np.empty(len(output.ids), np.int32)
-            kernels().fill_word_ids(output.flags, output.row_starts, word_ids)
+            word_ids = np.empty(len(ids), np.int32)
+            kernels().fill_word_ids(flags, row_starts, word_ids)
             return word_ids
-        return getattr(self.table, name).take(output.ids)
+        return getattr(self._table, name).take(ids)
+
+    @lazy
+    def _oddly_spelled(self) -> list[int]:
+        """The ids whose spelling is the normalized text that they were found in, and not the vocabulary's."""
+        return self._finder.respelled_ids + [self._model.unknowns.id] * (self._model.kind == kernel.UNIGRAM)
+
+    def _with_odd_spellings(
+        self, tokens: Tokens, flags: np.ndarray, texts: Texts, allowed: Allowed, declined: list[int]
+    ) -> Tokens:
+        """Besides those ids, an added token is spelled with the white space that it takes in."""
+        fallback, odd_ids, is_verbatim = self._fallback, self._oddly_spelled, not self._spec.normalizer
+
+        def spellings() -> np.ndarray:
+            is_odd = (flags >= kernel.STRIPS_LEFT) | np.isin(tokens.ids, odd_ids)
+            if not is_odd.any():
+                return tokens.spellings
+            strings = as_strings(texts)
+            if is_verbatim and not odd_ids:
+                places, column = np.flatnonzero(is_odd), tokens.spellings.copy()
+                rows = (tokens.row_starts.searchsorted(places, "right") - 1).tolist()
+                spans = zip(rows, tokens.offsets[places].tolist(), strict=True)
+                column[places] = [strings[row][start:stop] for row, (start, stop) in spans]
+                return column
+            rows = sorted(set(tokens.rows_with(is_odd)).difference(declined))
+            return tokens.with_rows(rows, fallback.encode([strings[row] for row in rows], allowed)).spellings
+
+        def margins() -> np.ndarray:
+            column, is_odd = tokens.margins.copy(), (spelled := spellings()) != tokens.spellings
+            column[is_odd] = margins_of(spelled[is_odd].tolist())
+            return column
+
+        return tokens.replacing(spellings=spellings, margins=margins)
+
+    def find_cut(self, text: str, start: int) -> int | None:
+        for first in range(start, len(text), chunks.SEARCH_CHARACTERS - _WINDOW_OVERLAP):
+            if cut := first_cut(text[first : first + chunks.SEARCH_CHARACTERS], self._steps, alone=True):
+                return first + cut[0]
+        return None
+
+    @lazy
+    def _steps(self) -> list[KeepsCuts]:
+        """All that the kernels do to a text, in order."""
+        passes, middle = self._pipeline.passes, self._pipeline.n_normalizing
+        early, late = ([stage] if stage.tokens else [] for stage in self._finder.stages)
+        last = _LastStep(self._pipeline.splitter, self._model)
+        return [*early, *passes[:middle], *late, *passes[middle:], last]
 
 
-def _with_stripped_spaces(tokens: Tokens, flags: np.ndarray, texts: Texts) -> Tokens:
-    """An added token with lstrip or rstrip also covers the white space beside it, and is spelled with it."""
-    places = np.flatnonzero(flags >= kernel.STRIPS_LEFT)
+class _LastStep:
+    """The splitter together with the model, which may allow cuts inside a piece."""
 
-    def spellings() -> np.ndarray:
-        rows = (tokens.row_starts.searchsorted(places, "right") - 1).tolist()
-        facts = (column[places].tolist() for column in (tokens.offsets[:, 0], flags, tokens.spellings))
-        by_row = groupby(zip(rows, zip(*facts, strict=True), strict=True), lambda entry: entry[0])
-        strings, column = as_strings(texts), tokens.spellings.copy()
-        column[places] = [
-            spelling
-            for row, entries in by_row
-            for spelling in stripped_spellings(strings[row], [token for _, token in entries])
-        ]
-        return column
+    def __init__(self, splitter: PatternSplit | NeighbourSplit, model: kernel.Model) -> None:
+        self._splitter, self._spanned = splitter, model.joints.spanned
+        self._cuts_pieces = _is_local(model)
 
-    def offsets() -> np.ndarray:
-        gained = np.zeros(len(tokens.ids) + 1, np.int32)
-        pairs = zip(result.spellings[places], tokens.spellings[places], strict=True)
-        gained[places + 1] = [len(whole) - len(content) for whole, content in pairs]
-        shifts = gained.cumsum(dtype=np.int32)
-        in_earlier_rows = shifts[tokens.row_starts[:-1]].repeat(np.diff(tokens.row_starts))
-        return tokens.offsets + np.stack(
-            [shifts[:-1] - in_earlier_rows, shifts[1:] - in_earlier_rows], axis=1
+    def narrow(self, search: CutSearch) -> None:
+        if isinstance(self._splitter, PatternSplit):
+            self._splitter.narrow(search)
+            return search.require(False)
+        ends_piece, is_free = self._splitter.ends_piece(search), np.zeros_like(search.is_safe)
+        if self._cuts_pieces:
+            bits = joint_bits(search.points[:-1], search.points[1:])
+            is_free = (self._spanned[bits >> 3] >> (bits & 7) & 1 == 0) & ~search.may_be_marked
+        search.require(ends_piece | is_free)
+        search.ends_piece |= ends_piece
+
+
+def _is_local(model: kernel.Model) -> bool:
+    """Whether the tokens on one side of a junction that no token spans never depend on the other side.
+
+    Unigram rounds its sums, a whole piece may be looked up, and unknown characters may be fused or dropped.
+    """
+    unknowns = model.unknowns
+    if model.kind != kernel.BPE or model.unreachable.records[kernel.ENTRIES] or not len(unknowns.stand_ins):
+        return False
+    if not len(unknowns.byte_ids):
+        return unknowns.id != DECLINED and not unknowns.fuses
+    is_lost = (unknowns.byte_ids == DECLINED) & (model.merges.byte_ids >= kernel.FIRST_STAND_IN)
+    return not is_lost[_BYTES_OF_TEXT].any()
+
+
+class _ChunkEncoder:
+    """Encodes the chunks of one call, on any thread."""
+
+    def __init__(self, loaded: LoadedModel, rules: Rules, traces: bool, owner: Texts) -> None:
+        self._loaded, self._rules, self._traces, self._owner = loaded, rules, traces, owner
+        self.was_normalized = False
+
+    def encode(self, chunk: TextChunk, keep: Callable[[Output], Kept], fits: bool = False) -> Kept:
+        """`keep` must copy what it wants of the output, whose arrays are used again for the next chunk."""
+        return self._loaded.in_a_workspace(lambda workspace: keep(self._encode(chunk, fits, workspace)))
+
+    def _encode(self, chunk: TextChunk, fits: bool, workspace: Workspace) -> Output:
+        table, first, joins_word, _ = chunk
+        size = 0 if fits else int(table[:, kernel.LENGTH] @ _MOST_BYTES[table[:, kernel.WIDTH]]) + len(table)
+        room, count = max(size + size // 4, BUFFER_BYTES), kernel.NO_ROOM
+        while count == kernel.NO_ROOM:
+            if size > MAX_UNBROKEN_BYTES or room > MAX_BUFFER_BYTES:
+                raise ValueError(
+                    f"A text runs for over {MAX_UNBROKEN_BYTES >> 20} MB without a break. Divide it."
+                )
+            if room > BUFFER_BYTES:
+                workspace = workspace._replace(
+                    buffers=new_buffers(room, self._traces or bool(self._rules.needs_origins))
+                )
+            count = kernels().encode_chunk(table, first, joins_word, self._traces, self._rules, workspace)
+            room *= 3
+        if count == kernel.HAS_SURROGATE:
+            raise UnicodeEncodeError("utf-8", "\ud800", 0, 1, "surrogates not allowed")
+        if workspace.buffers.was_normalized[0]:
+            self.was_normalized = True
+        ids, flags, offsets, row_starts = workspace.buffers.output
+        return Output(
+            ids[:count], flags[:count], offsets[: count * self._traces], row_starts[: len(table) + 1]
         )
-
-    def margins() -> np.ndarray:
-        column = tokens.margins.copy()
-        column[places] = margins_of(result.spellings[places].tolist())
-        return column
-
-    result = tokens.replacing(spellings=spellings, offsets=offsets, margins=margins)
-    return result
-
-
-def _proved_cuts(engine: Engine, text: str) -> Iterator[int]:
-    """The places where `text`, which NFC does not change, can be cut whatever comes before or after it."""
-    for place in engine.cutter.places(text):
-        if (
-            _CUT_MARGIN <= place <= len(text) - _CUT_MARGIN
-            and "\ufffd" not in text[place - 1 : place + 1]  # it may stand for half of a surrogate pair
-            and not (engine.add_prefix_space and text[place] != " ")
-            and not (engine.nfc and any(map(unicodedata.combining, text[place - 1 : place + 2])))
-        ):
-            yield place

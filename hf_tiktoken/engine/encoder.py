@@ -5,27 +5,24 @@ import json
 import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
-from hf_tiktoken.convert.live import SharedParts
+from hf_tiktoken.convert.live import LiveModel, SharedParts
 from hf_tiktoken.engine import rewriting
-from hf_tiktoken.engine.bpe import saved_model
 from hf_tiktoken.engine.compiled import MAX_RULE_SETS, Engine
 from hf_tiktoken.engine.coverage import EngineStatus, NotCovered
 from hf_tiktoken.engine.decoding import Decoder, ListDecoder, is_byte_level
-from hf_tiktoken.engine.fallback import MAX_RUN, Fallback
+from hf_tiktoken.engine.fallback import Fallback
 from hf_tiktoken.engine.lists import as_lists
+from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.engine.template import Markers, read_markers
 from hf_tiktoken.engine.texts import Texts, as_strings, own_texts
 from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens
 from hf_tiktoken.vocab.spec import SavedModel, Spec
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
 
 NO_SPECIAL_TOKENS: frozenset[str] = frozenset()
 
@@ -63,18 +60,15 @@ class Encoder:
         use_engine: False keeps every call on the fallback.
     """
 
-    def __init__(
-        self, spec: Spec, parts: "SharedParts | Tokenizer | None" = None, use_engine: bool = True
-    ) -> None:
-        self.spec, self._use_engine, self.fallback = spec, use_engine, Fallback(spec, parts)
-        self._path: EncodingPath = self.fallback
+    def __init__(self, spec: Spec, parts: SharedParts | None = None, use_engine: bool = True) -> None:
+        self.spec, self._use_engine, self._fallback = spec, use_engine, Fallback(spec, parts)
+        self._path: EncodingPath = self._fallback
         self.status = EngineStatus(False, 'engine="tokenizers" was asked for')
         if use_engine:
             try:
-                self._path, self.status = Engine(spec, self.fallback), EngineStatus(True)
+                self._path, self.status = Engine(spec, self._fallback), EngineStatus(True)
             except (NotCovered, ImportError) as reason:  # tiktoken compiles patterns, and may be missing
                 self.status = EngineStatus(False, str(reason))
-        self.engine = self._path if self.status.running else None
         self._listers: dict[Allowed, ShortCall] = {}
 
     def described(self, **facts: object) -> "Encoder":
@@ -136,10 +130,6 @@ class Encoder:
         """
         return self._path.short_call(allowed, only_count)
 
-    def prefers_fallback(self, text: str) -> bool:
-        """Whether `tokenizers` is the quickest way for this text alone."""
-        return not self.status.running and len(text) < MAX_RUN
-
     def markers(self, eos: bool) -> Markers:
         """The ids that the tokenizer puts around one text; with `eos`, ending in exactly one EOS."""
         before, after = read_markers(self.spec.post_processor)
@@ -147,7 +137,7 @@ class Encoder:
             return Markers(before, after)
         name = self.spec.roles.get("eos_token")
         id_ = next((token.id for token in self.spec.added_tokens if token.content == name), None)
-        if id_ is None and (name is None or (id_ := self.fallback.backend().token_to_id(name)) is None):
+        if id_ is None and (name is None or (id_ := self._fallback.backend().token_to_id(name)) is None):
             raise ValueError(
                 f"{self.spec.name or 'This tokenizer'} has no end-of-sequence token to put between "
                 "documents. Set its eos_token first."
@@ -236,7 +226,7 @@ class Encoder:
         if isinstance(model, SavedModel):
             # With no text it is a copied backend's, whose digest may be that of the rank file behind it.
             saved = model if model.text else saved_model(json.dumps(model.read()).encode())
-            model = saved.text, saved.digest
+            model = saved.text, saved.digest, isinstance(model, LiveModel)
         pickler.dump(vars(self.spec) | {"model": model})
         return stream.getvalue()
 

@@ -69,6 +69,11 @@ def kernels() -> Library:
     return library
 
 
+def pack(structure: tuple, memory: np.ndarray) -> None:
+    """Write a named tuple into `memory` as the kernels hold it. That is valid only while the tuple lives."""
+    getattr(kernels(), f"pack_{type(structure).__name__}")(memory, structure)
+
+
 def _best_target() -> str:
     extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
     supported = {*extensions.get("baseline", ()), *extensions.get("found", ())}

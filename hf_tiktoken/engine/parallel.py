@@ -26,7 +26,7 @@ def _n_threads() -> int:
 
 
 def copy_of(output: Output) -> Output:
-    return Output(output.ids.copy(), output.flags.copy(), output.row_starts.copy())
+    return Output(output.ids.copy(), output.flags.copy(), output.offsets.copy(), output.row_starts.copy())
 
 
 class _Gatherer:
@@ -36,10 +36,12 @@ class _Gatherer:
     joined on at the end.
     """
 
-    def __init__(self, room: int) -> None:
+    def __init__(self, room: int, has_offsets: bool) -> None:
         # The system may refuse a very large reservation, so that is cut down to what most text needs.
         room = min(room, max(MAX_RESERVED, room // 4)) if room >= MIN_RESERVED else 0
-        self._ids, self._flags = np.empty(room, np.int32), np.empty(room, np.uint8)
+        offsets = np.empty((room * has_offsets, 2), np.int32)
+        self._columns: list[np.ndarray] = [np.empty(room, np.int32), np.empty(room, np.uint8), offsets]
+        self._room = room
         self._row_starts = [np.zeros(1, np.int64)]
         self._waiting: dict[int, tuple[TextChunk, Output]] = {}
         self._left_over: list[Output] = []
@@ -47,13 +49,14 @@ class _Gatherer:
         self._next_index = self._n_tokens = self._n_placed = 0
 
     def add(self, index: int, chunk: TextChunk, output: Output) -> None:
-        if index != self._next_index or self._n_tokens + len(output.ids) > len(self._ids):
+        if index != self._next_index or self._n_tokens + len(output.ids) > self._room:
             output = copy_of(output)
         with self._lock:
             self._waiting[index] = chunk, output
             placed = list(self._place_those_in_turn())
-        for start, (ids, flags, _) in placed:
-            self._ids[start : start + len(ids)], self._flags[start : start + len(ids)] = ids, flags
+        for start, done in placed:
+            for column, values in zip(self._columns, done[:-1], strict=True):
+                column[start : start + len(values)] = values
 
     def _place_those_in_turn(self) -> Iterator[tuple[int, Output]]:
         while self._next_index in self._waiting:
@@ -63,29 +66,30 @@ class _Gatherer:
             self._next_index += 1
             if not chunk.is_unfinished:
                 self._row_starts.append(output.row_starts[1:] + start)
-            if self._n_tokens <= len(self._ids):
+            if self._n_tokens <= self._room:
                 self._n_placed = self._n_tokens
                 yield start, output
             else:
                 self._left_over.append(output)
 
     def result(self) -> Output:
-        ids, flags = self._ids, self._flags
-        for column in (ids, flags):
-            column.resize(self._n_placed, refcheck=False)
-        if self._left_over:
-            ids = np.concatenate([ids, *(output.ids for output in self._left_over)])
-            flags = np.concatenate([flags, *(output.flags for output in self._left_over)])
-        return Output(ids, flags, np.concatenate(self._row_starts))
+        columns = []
+        for index, column in enumerate(self._columns):
+            column.resize((min(self._n_placed, len(column)), *column.shape[1:]), refcheck=False)
+            rest = [output[index] for output in self._left_over]
+            columns.append(np.concatenate([column, *rest]) if rest else column)
+        return Output._make([*columns, np.concatenate(self._row_starts)])
 
 
-def encode_in_parallel(encode: Callable[..., None], chunks: Iterator[TextChunk], room: int) -> Output:
+def encode_in_parallel(
+    encode: Callable[..., None], chunks: Iterator[TextChunk], room: int, has_offsets: bool
+) -> Output:
     """`encode(chunk, keep)` hands a chunk's output to `keep`. `room` is a generous guess at the token count.
 
     Threads last for one call, so a fork never inherits a pool whose threads are gone.
     """
     head = list(islice(chunks, _n_threads()))
-    waiting, gatherer = enumerate(chain(head, chunks)), _Gatherer(room)
+    waiting, gatherer = enumerate(chain(head, chunks)), _Gatherer(room, has_offsets)
     lock = threading.Lock()
     errors: list[BaseException] = []
 

@@ -84,7 +84,7 @@ def own_texts(texts: Iterable[str]) -> Texts:
 
 def as_strings(texts: Texts) -> list[str]:
     """Plain `str` objects. Raises TypeError if a text is no string."""
-    if type(texts) is not list:
+    if not isinstance(texts, list):
         return as_strings(texts.to_pylist())
     if set(map(type, texts)) <= {str}:
         return texts
@@ -97,12 +97,12 @@ def as_strings(texts: Texts) -> list[str]:
 def locate(texts: Texts) -> tuple[np.ndarray, int]:
     """The kernels' table of where the texts lie, and their total length; -1 if one is no plain `str`."""
     table = np.empty((len(texts), 3), np.int64)
-    if type(texts) is list:
+    if isinstance(texts, list):
         return table, kernels().locate_strings(texts, ASCII_HEADER, table)
-    if type(texts) is SeparatedWords:
+    if isinstance(texts, SeparatedWords):
         return table, texts.locate(table)
     first = 0
-    for array in filter(len, texts.chunks):
+    for array in (chunk for chunk in texts.chunks if len(chunk)):
         _, offsets, content = array.buffers()
         dtype = np.int64 if array.type == "large_string" else np.int32
         edges = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :].astype(np.int64)
@@ -128,6 +128,14 @@ def length_in(row: np.ndarray, text: str) -> int:
     """The length of what `read_part` gave, in the units of `row`."""
     width = row.item(WIDTH)
     return len(text.encode(_CODECS[width], _errors(width))) // max(width, 1)
+
+
+def characters_in(row: np.ndarray, start: int, stop: int) -> int:
+    """How many a stretch of the text that `row` locates has."""
+    address, length, width = part_of(row, start, stop)[0].tolist()
+    if width != UTF8:
+        return length
+    return int(np.count_nonzero(np.frombuffer(ctypes.string_at(address, length), np.int8) >= -0x40))
 
 
 def _errors(width: int) -> str:

@@ -1,25 +1,21 @@
 """What each id stands for: its bytes, its spelling and its length in characters."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken.engine.bpe import pack
 from hf_tiktoken.engine.kernels.structures import TokenBytes
 from hf_tiktoken.engine.library import kernels
-from hf_tiktoken.engine.tables import ModelTables
+from hf_tiktoken.engine.tables import Alphabet, ModelTables, pack
 from hf_tiktoken.engine.tokens import margins_of
-from hf_tiktoken.vocab.spec import AddedToken
-from hf_tiktoken.vocab.spelling import spell
-from hf_tiktoken.vocab.vocabulary import UNASSIGNED
+from hf_tiktoken.vocab.spec import UNASSIGNED, AddedToken
 
 
 class _FilledOnDemand:
     """A table by id whose entries are worked out when they are first read, since a job reads few of them."""
 
-    def __init__(self, entries: np.ndarray, compute: Callable[[np.ndarray], Any]) -> None:
+    def __init__(self, entries: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> None:
         self._entries, self._compute, self._is_known = entries, compute, np.zeros(len(entries), bool)
 
     def take(self, ids: np.ndarray) -> np.ndarray:
@@ -34,7 +30,8 @@ class _FilledOnDemand:
 class TokenTable:
     """Tables by id, for the model's tokens, the added ones, and the names that fill a rank file's gaps."""
 
-    def __init__(self, tables: ModelTables, added: Sequence[AddedToken]) -> None:
+    def __init__(self, tables: ModelTables, added: Sequence[AddedToken], alphabet: Alphabet) -> None:
+        self._alphabet, starts = alphabet, tables.model.starts
         self._special_ids = [token.id for token in added if token.special]
         self._names = {token.id: token.content for token in added}
         n_model_ids = len(tables.assigned)
@@ -46,9 +43,9 @@ class TokenTable:
         named = list(self._names)
         self._is_named = np.zeros(self.n_ids, bool)
         self.is_token[named] = self._is_named[named] = True
-        content, starts = pack([name.encode() for name in self._names.values()])
         spans = np.zeros((self.n_ids, 2), np.uint32)
-        spans[:n_model_ids, 0], spans[:n_model_ids, 1] = tables.starts[:-1], np.diff(tables.starts)
+        spans[:n_model_ids, 0], spans[:n_model_ids, 1] = starts[:-1], np.diff(starts)
+        content, starts = pack([name.encode() for name in self._names.values()])
         spans[named, 0], spans[named, 1] = starts[:-1] + len(tables.content), np.diff(starts)
         self.all_bytes = TokenBytes(np.concatenate([tables.content, content]), spans)
         self.character_counts = np.empty(self.n_ids, np.int32)
@@ -74,6 +71,8 @@ class TokenTable:
 
     def _margins_of(self, ids: np.ndarray) -> np.ndarray:
         """Most tokens have one space at their start or none at all, so only the others are spelled out."""
+        if self._alphabet is not Alphabet.BYTES:
+            return margins_of(self._spell(ids))
         content, (starts, lengths) = self.all_bytes.content, self.all_bytes.spans[ids].T.astype(np.int64)
         first, second, last = (content[starts + place] == ord(" ") for place in (0, 1, lengths - 1))
         margins = np.stack([first, last], axis=1).astype(np.int32)
@@ -87,4 +86,4 @@ class TokenTable:
 
     def _spell(self, ids: np.ndarray) -> list[str]:
         pairs = zip(ids.tolist(), self.bytes_of(ids), strict=True)
-        return [self._names.get(id_) or spell(token) for id_, token in pairs]
+        return [self._names.get(id_) or self._alphabet.spell(token) for id_, token in pairs]

@@ -62,13 +62,18 @@ class Tokens:
         )
 
     def with_rows(self, rows: Sequence[int], others: "Tokens") -> "Tokens":
-        """A copy in which `rows`, which must be empty here, are filled with the rows of `others`."""
-        lengths = np.diff(self.row_starts)
+        """A copy in which `rows`, which must be in order, are replaced with the rows of `others`."""
+        lengths, is_kept = np.diff(self.row_starts), np.ones(len(self.row_starts) - 1, bool)
+        is_kept[rows] = False
+        kept = is_kept.repeat(lengths)
         lengths[rows] = np.diff(others.row_starts)
-        places = np.repeat(self.row_starts[rows], lengths[rows])
+        own = is_kept.repeat(lengths)
 
         def compute(name: str) -> np.ndarray:
-            return np.insert(getattr(self, name), places, getattr(others, name), axis=0)
+            column = getattr(self, name)
+            joined = np.empty((len(own), *column.shape[1:]), column.dtype)
+            joined[own], joined[~own] = column[kept], getattr(others, name)
+            return joined
 
         return Tokens(compute("ids"), starts_of(lengths), compute)
 

@@ -1,4 +1,4 @@
-"""A model's tables together with the workspaces that cache its merges. Encoders of one model share them."""
+"""A model's tables together with the workspaces that cache its results. Encoders of one model share them."""
 
 import itertools
 import weakref
@@ -7,30 +7,37 @@ from typing import TypeVar
 
 import numpy as np
 
+from hf_tiktoken.convert.live import LiveModel
 from hf_tiktoken.engine import storage
-from hf_tiktoken.engine.bpe import new_memo, read_bpe
+from hf_tiktoken.engine.bpe import bpe_tables, rank_tables
 from hf_tiktoken.engine.chunks import CHUNK_CHARACTERS
+from hf_tiktoken.engine.coverage import NotCovered
 from hf_tiktoken.engine.kernels.structures import (
-    ADDED_TOKEN_WIDTH,
     BLOCK_MISSES,
     BLOCK_PARTS,
     CACHE_ENTRY_WORDS,
     LANES,
+    MAX_ANSWER,
     PREFETCHED,
     REPEAT_BITS,
     SLACK,
     Block,
     Buffers,
     Caches,
+    Clusters,
     Lanes,
     Output,
+    TextBuffer,
     Workspace,
 )
 from hf_tiktoken.engine.library import kernels
-from hf_tiktoken.engine.tables import ModelTables, build_tables, new_merge_space
+from hf_tiktoken.engine.model_json import ModelJson
+from hf_tiktoken.engine.subwords import unigram_tables, wordpiece_tables
+from hf_tiktoken.engine.tables import Alphabet, ModelTables, new_memo, new_merge_space
 from hf_tiktoken.vocab.spec import RankModel, SavedModel
 
-BUFFER_BYTES = 5 * CHUNK_CHARACTERS
+BUFFER_BYTES = 8 * CHUNK_CHARACTERS
+"""Enough for nearly any chunk, with its markers and after normalizing."""
 MIN_TOKENS_TO_STORE = 20_000
 Result = TypeVar("Result")
 _TICKETS = itertools.count(1)
@@ -61,13 +68,14 @@ class LoadedModel:
             index += 1
 
     def _new_workspace(self) -> Workspace:
-        content, starts, _, _, reachable, _ = self.tables
+        content, starts, reachable = self.tables.content, self.tables.model.starts, self.tables.reachable
         n_words = CACHE_ENTRY_WORDS * 2 ** min(max(2 * len(reachable), 2**16).bit_length(), 20)
         short = storage.zeros_on_huge_pages(n_words)
         kernels().seed_cache(content, starts, reachable, short)
         long = new_memo(n_words // 16 - 1, 2 * n_words, n_words // 2)
         caches = Caches(short, long, _new_block())
-        return Workspace(np.zeros(1, np.int64), caches, new_buffers(BUFFER_BYTES))
+        clusters = Clusters(new_memo(2**14 - 1, 2**17, 2**17), np.empty(MAX_ANSWER + SLACK, np.int32))
+        return Workspace(np.zeros(1, np.int64), caches, clusters, new_buffers(BUFFER_BYTES))
 
 
 def _new_block() -> Block:
@@ -93,31 +101,51 @@ def _new_block() -> Block:
     )
 
 
-def new_buffers(n_bytes: int) -> Buffers:
-    """Sized for the worst case, in which every other byte is an added token. Untouched pages cost nothing."""
-    n_marked, n_ids = ADDED_TOKEN_WIDTH * n_bytes + SLACK, 2 * n_bytes + SLACK
-    output = Output(np.empty(n_ids, np.int32), np.empty(n_ids, np.uint8), np.empty(n_bytes + 1, np.int64))
-    texts = np.empty(n_marked, np.uint8), np.empty(n_marked, np.uint8)
-    return Buffers(*texts, np.empty(3 * n_bytes + SLACK, np.uint32), new_merge_space(n_bytes), output)
+def new_buffers(n_bytes: int, with_origins: bool = True) -> Buffers:
+    """For text that has at most this size after any pass. Untouched pages cost nothing."""
+    size = n_bytes + SLACK
+
+    def text() -> TextBuffer:
+        return TextBuffer(np.empty(size, np.uint8), np.empty(size * with_origins, np.int32))
+
+    def output() -> Output:
+        offsets, row_starts = np.empty((size * with_origins, 2), np.int32), np.empty(n_bytes + 1, np.int64)
+        return Output(np.empty(size, np.int32), np.empty(size, np.uint8), offsets, row_starts)
+
+    parts, space = np.empty(size, np.uint32), new_merge_space(n_bytes)
+    return Buffers(text(), text(), np.zeros(1, bool), parts, space, output(), output())
 
 
 _LOADED: weakref.WeakValueDictionary[str, LoadedModel] = weakref.WeakValueDictionary()
 
 
-def find_model(digest: str) -> LoadedModel | None:
-    """The model with this digest, if this process or the disk cache has it."""
-    loaded = _LOADED.get(digest)
-    if loaded is None and (tables := storage.load(ModelTables, digest)):
-        loaded = _LOADED[digest] = LoadedModel(tables)
-    return loaded
+def load_model(model: RankModel | SavedModel, alphabet: Alphabet) -> LoadedModel:
+    """From this process, the disk cache, or else the model. Raises NotCovered if the engine cannot run it.
 
-
-def load_model(model: RankModel | SavedModel) -> LoadedModel:
-    """There is no lock for a fork to inherit: threads that race here each build the same tables."""
-    loaded = find_model(model.digest)
+    There is no lock for a fork to inherit: threads that race here each build the same tables.
+    """
+    # Only Unigram's tables depend on who wrote the JSON, and that is never byte-level.
+    key = f"{model.digest} {alphabet.name} {alphabet is not Alphabet.BYTES and isinstance(model, LiveModel)}"
+    loaded = _LOADED.get(key)
     if loaded is None:
-        tables = build_tables(read_bpe(model), isinstance(model, RankModel))
-        if len(tables.assigned) >= MIN_TOKENS_TO_STORE:
-            storage.store(tables, model.digest)
-        loaded = _LOADED[model.digest] = LoadedModel(tables)
+        tables = storage.load(ModelTables, key)
+        if tables is None:
+            tables = _build_tables(model, alphabet)
+            if len(tables.assigned) >= MIN_TOKENS_TO_STORE:
+                storage.store(tables, key)
+        loaded = _LOADED[key] = LoadedModel(tables)
     return loaded
+
+
+def _build_tables(model: RankModel | SavedModel, alphabet: Alphabet) -> ModelTables:
+    if isinstance(model, RankModel):
+        if alphabet is not Alphabet.BYTES:
+            raise NotCovered("its vocabulary is of bytes, but its pre-tokenizer is not byte-level")
+        return rank_tables(model)
+    saved = ModelJson(model)
+    if saved.kind == "BPE":
+        return bpe_tables(saved, alphabet)
+    if saved.kind not in ("WordPiece", "Unigram") or alphabet is Alphabet.BYTES:
+        level = "byte-level " * (alphabet is Alphabet.BYTES)
+        raise NotCovered(f"its model is {level}{saved.kind}, which the engine lacks")
+    return wordpiece_tables(saved, alphabet) if saved.kind == "WordPiece" else unigram_tables(model, alphabet)

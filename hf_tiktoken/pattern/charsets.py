@@ -59,13 +59,13 @@ def _points_of_distinct_categories() -> np.ndarray:
     return points[(points < N_CODE_POINTS) & (points >> 11 != SURROGATES.start >> 11)]
 
 
-def _cached_edges(
+def probed_edges(
     library: str,
     source: str,
     keep_members: Callable[[str], str],
     find_points: Callable[[str], np.ndarray] = _points_to_probe,
 ) -> Edges:
-    """`keep_members` gives a text's characters that are in the set."""
+    """A set that `library` defines, through the disk cache. `keep_members` gives those in a text."""
     key = repr(("characters", library, library_builds(), source))
     content = cache.read(key)
     if content is None:
@@ -111,31 +111,5 @@ def as_tiktoken_reads(atom: Atom) -> Edges:
         return encoding.encode_to_numpy(text).astype(np.uint8).tobytes().decode()
 
     if "i" not in atom.flags and _OF_CATEGORIES.fullmatch(atom.source) and "\\p" in atom.source:
-        return _cached_edges("tiktoken", source, members, lambda _: _points_of_distinct_categories())
-    return _cached_edges("tiktoken", source, members)
-
-
-def as_tokenizers_reads(source: str) -> Edges | None:
-    """None if Oniguruma, the regex library of `tokenizers`, rejects it."""
-    from tokenizers import Regex, normalizers
-
-    try:
-        others = Regex(rf"(?:(?!{source})[\s\S]){{1,1000}}")
-    except Exception:
-        return None
-    return _cached_edges(
-        "tokenizers",
-        source,
-        lambda text: normalizers.Replace(others, "").normalize_str(text),
-    )
-
-
-def digits_of_tokenizers() -> Edges:
-    """What its Digits step takes for a digit, which goes by the Unicode tables of Rust itself."""
-    from tokenizers import pre_tokenizers
-
-    def members(text: str) -> str:
-        runs = pre_tokenizers.Digits().pre_tokenize_str(text)
-        return "".join(run for run, _ in runs[1::2])
-
-    return _cached_edges("the Digits step", r"\p{N}", members)
+        return probed_edges("tiktoken", source, members, lambda _: _points_of_distinct_categories())
+    return probed_edges("tiktoken", source, members)

@@ -13,8 +13,8 @@ from tokenizers import AddedToken
 
 from hf_tiktoken import load
 from hf_tiktoken.engine import Encoder, open_encoder, reference
-from hf_tiktoken.engine.bpe import saved_model
 from hf_tiktoken.engine.library import kernels
+from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.vocab import families, resolve
 from tests import generated
 from tests.batch.test_parity import EDITS

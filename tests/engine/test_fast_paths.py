@@ -33,7 +33,7 @@ PATTERNS = pytest.mark.parametrize("pattern", ASCII_TRAITS, ids=range(len(ASCII_
 def by_masks_and_by_table(pattern):
     """In brackets a pattern is no family's, so only its automaton runs."""
     spellings = pattern, f"(?:{pattern})"
-    traits = [pattern_tables((SplitStep(each, "Tiktoken"),)).rules.ascii_traits for each in spellings]
+    traits = [pattern_tables(SplitStep(each, "Tiktoken")).rules.ascii_traits for each in spellings]
     assert list(map(bool, traits)) == [True, False]
     encoders = [open_encoder(generated.encoding(pattern=each)) for each in spellings]
     assert all(encoder.status.running for encoder in encoders)

@@ -7,7 +7,7 @@ import warnings
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import normalizers
+from tokenizers import Regex, normalizers
 from tokenizers.models import BPE
 
 from hf_tiktoken import load
@@ -29,16 +29,16 @@ def test_the_engine_serves_the_first_call():
 @pytest.mark.parametrize(("engine", "n_warnings"), [("compiled", 1), ("auto", 0), ("tokenizers", 0)])
 def test_only_compiled_warns_that_the_engine_cannot_run(engine, n_warnings):
     tokenizer = load(generated.encoding(), engine=engine)
-    tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.backend_tokenizer.normalizer = normalizers.Replace(Regex("^THE"), "the")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for side in ("left", "right"):
             tokenizer.padding_side = side
             assert tokenizer.encode("THE") == generated.encoding().encode("the")
     assert [str(warning.message) for warning in caught] == n_warnings * [
-        'engine="compiled" cannot run, since it has a normalizer other than NFC.'
+        "engine=\"compiled\" cannot run, since the engine cannot run its pattern '^THE' exactly."
     ]
-    assert ("asked for" if engine == "tokenizers" else "normalizer") in tokenizer.engine_status().reason
+    assert ("asked for" if engine == "tokenizers" else "its pattern") in tokenizer.engine_status().reason
 
 
 def test_merges_in_another_order_than_their_ids():

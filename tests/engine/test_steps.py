@@ -117,7 +117,7 @@ BATCHES = st.lists(TEXTS, min_size=1, max_size=4)
 
 
 def small_chunks(wanted=True):
-    sizes = {"CHUNK_CHARACTERS": 7, "SEARCH_CHARACTERS": 5}
+    sizes = {"CHUNK_CHARACTERS": 9, "SEARCH_CHARACTERS": 8}
     return mock.patch.multiple(chunks, **sizes) if wanted else contextlib.nullcontext()
 
 
@@ -199,7 +199,7 @@ NFC_PARTS = [
 def test_added_tokens_that_nfc_can_make_or_break(added, processor, prefix_space, texts):
     backend = backend_of(added=added, processor=processor, prefix_space=prefix_space, nfc=True)
     status = assert_same_tokens(backend, texts)
-    assert status.running or "NFC changes" in status.reason
+    assert status.running or "normalizer changes" in status.reason
 
 
 def test_a_special_token_does_not_take_text_that_nfc_changes_off_the_engine():
@@ -237,10 +237,10 @@ def test_what_each_code_point_counts_as(recipe, context):
     [
         (Split(Regex(r"\S+"), "removed", invert=True), "drops some text"),
         (Split(Regex(r"\s"), "removed"), "Split step"),
-        (Split(" ", "merged_with_next"), "Split step"),
-        (Split(Regex(r"(?<=a)b"), "isolated"), "split pattern"),
-        (Split(Regex(r"a*"), "isolated"), "split pattern"),
-        (Split("", "isolated"), "split pattern"),
+        (Split("ab", "merged_with_next"), "Split step"),
+        (Split(Regex(r"(?<=a)b"), "isolated"), "its pattern"),
+        (Split(Regex(r"a*"), "isolated"), "its pattern"),
+        (Split("", "isolated"), "its pattern"),
     ],
 )
 def test_other_split_steps_go_to_tokenizers(step, reason):
@@ -264,7 +264,7 @@ def test_cutting_where_find_cut_says_changes_no_token(recipe, text, start):
 
 
 @settings(max_examples=settings().max_examples // 2)
-@given(COVERED, BATCHES, st.sampled_from([None, normalizers.Lowercase()]))
+@given(COVERED, BATCHES, st.sampled_from([None, normalizers.Replace(Regex("(?<=a)b"), "c")]))
 def test_a_pickled_encoder_gives_the_same_tokens(recipe, texts, normalizer):
     backend = backend_of(**recipe)
     backend.normalizer = normalizer or backend.normalizer

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from tiktoken_ext.openai_public import r50k_pat_str
 
+from hf_tiktoken.convert.dialect import CONVENTIONAL
+from hf_tiktoken.convert.probing import as_tokenizers_reads
 from hf_tiktoken.pattern import charsets
 from hf_tiktoken.pattern.automaton import DEAD, END, START, _atoms, compile_pattern
-from hf_tiktoken.pattern.dialect import CONVENTIONAL
 from hf_tiktoken.pattern.syntax import parse
 from hf_tiktoken.vocab import FAMILIES, families
 
@@ -57,5 +58,5 @@ def test_every_family_has_a_conventional_spelling():
 def test_both_libraries_read_every_class_in_them_alike():
     atoms = {atom for spelling in CONVENTIONAL.values() for atom in _atoms(parse(spelling))}
     for atom in atoms:
-        theirs = charsets.as_tokenizers_reads(f"(?i:{atom.source})" if atom.flags else atom.source)
+        theirs = as_tokenizers_reads(f"(?i:{atom.source})" if atom.flags else atom.source)
         assert np.array_equal(charsets.as_tiktoken_reads(atom), theirs), atom

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_tiktoken import load
+from hf_tiktoken.convert.dialect import reads_alike, translate
 from hf_tiktoken.pattern import charsets
-from hf_tiktoken.pattern.dialect import reads_alike, translate
 from hf_tiktoken.pattern.syntax import Atom
 from tests import generated
 from tests.convert.subjects import Subjects

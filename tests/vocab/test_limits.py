@@ -7,7 +7,7 @@ import pytest
 
 SCRIPT = r"""
 import base64, pathlib, resource
-from hf_tiktoken.pattern.dialect import translate
+from hf_tiktoken.convert.dialect import translate
 from hf_tiktoken.vocab import resolve
 
 in_use = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

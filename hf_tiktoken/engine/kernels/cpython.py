@@ -54,6 +54,10 @@ set_tuple_item, hide_from_collector = _function("PyTuple_SetItem", 3), _function
 new_int, int_value = _function("PyLong_FromSsize_t", 1), _function("PyLong_AsLongLongAndOverflow", 2)
 decode_utf8, release = _function("PyUnicode_DecodeUTF8", 3), _function("Py_DecRef", 1)
 new_bytes = _function("PyBytes_FromStringAndSize", 2)
+bytes_address, bytes_size = _function("PyBytes_AsString", 1), _function("PyBytes_Size", 1)
+_call = _function("PyObject_CallObject", 2)
+# The first takes no argument, and ignores the one that a call must give it.
+take_gil, give_gil_back = _function("PyGILState_Ensure", 1), _function("PyGILState_Release", 1)
 int_type, str_type, list_type = map(_constant, ("PyLong_Type", "PyUnicode_Type", "PyList_Type"))
 _none = _constant("_Py_NoneStruct")
 
@@ -80,3 +84,15 @@ def new_reference(value: int) -> int:
 @inlined
 def none() -> int:
     return new_reference(_none())
+
+
+@inlined
+def call_with_bytes(function: int, address: int, n: int) -> int:
+    arguments = new_tuple((i64(1),))
+    content = new_bytes((address, n)) if arguments else 0
+    result = 0
+    if content:
+        set_tuple_item((arguments, i64(0), content))
+        result = _call((function, arguments))
+    release((arguments,))
+    return result

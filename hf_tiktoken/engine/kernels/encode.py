@@ -5,49 +5,87 @@ For example, under gpt2 the rows ["Hi there", "!"] are copied into one buffer, s
 """
 
 from hf_tiktoken.engine.kernels import cpython
-from hf_tiktoken.engine.kernels.chains import isolate_matches, join_unmatched
+from hf_tiktoken.engine.kernels.chains import join_unmatched, rewrite_matches
+from hf_tiktoken.engine.kernels.finishing import number_characters, replace_stand_ins, trace_offsets
 from hf_tiktoken.engine.kernels.lists import shared_int
 from hf_tiktoken.engine.kernels.lookup import look_up
-from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, kernel_with_gil, prefetch, step
-from hf_tiktoken.engine.kernels.markers import add_prefix_spaces, mark_added_tokens
+from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, kernel_with_gil, packing, prefetch, step
+from hf_tiktoken.engine.kernels.markers import mark_added_tokens
+from hf_tiktoken.engine.kernels.neighbours import separate, split_by_neighbours
+from hf_tiktoken.engine.kernels.normalize import map_characters, strip
 from hf_tiktoken.engine.kernels.split import split
 from hf_tiktoken.engine.kernels.structures import (
     ADDRESS,
+    BOUNDARY,
+    DECLINED,
     HAS_SURROGATE,
     I64,
     LENGTH,
-    MISSING_BYTE,
+    PASSES,
+    RAISED,
     SHORT_TEXT,
+    UNCHANGED,
     WIDTH,
     I64Table,
     Object,
     Rules,
     SharedObjects,
+    ShortJob,
+    TextBuffer,
     Workspace,
 )
 from hf_tiktoken.engine.kernels.texts import append_text, locate_string
 
+ADDED_TOKENS, CHARACTER_MAP, STRIPPING, MATCHING, SEPARATION = range(len(PASSES))
+_as_trie, _as_character_map, _as_stripping, _as_matching, _as_separation = map(packing, PASSES)
+_as_short_job = packing(ShortJob)
+
 
 @step
-def _encode_buffer(size: int, continues: int, rules: Rules, workspace: Workspace) -> int:
-    """Encode `buffers.text[:size]`: rows of valid UTF-8, each followed by ROW_END. Counts the ids."""
-    buffers, matchers = workspace.buffers, rules.split.matchers
-    text, spare = buffers.text, buffers.spare_text
-    for trie in (rules.added.before_normalizing, rules.added.after_normalizing):
-        if len(trie.tokens) > 1:
-            marked_size = mark_added_tokens(text, size, trie, rules.added.character_kinds, spare)
-            if marked_size:
-                text, spare, size = spare, text, marked_size
-    if rules.add_prefix_space:
-        text, spare, size = spare, text, add_prefix_spaces(text, size, continues, spare)
-    for earlier in range(len(matchers.moves) - 1):
-        marked_size = isolate_matches(text, size, matchers.classes[earlier], matchers.moves[earlier], spare)
-        if marked_size:
-            text, spare, size = spare, text, marked_size
-    n_parts = split(text, size, rules.split, rules.model.junctions, buffers.parts)
-    if len(matchers.may_be_unmatched):
-        n_parts = join_unmatched(text, buffers.parts, n_parts, matchers)
-    return look_up(text, buffers.parts, n_parts, rules.model, workspace.caches, buffers.space, buffers.output)
+def _encode_buffer(
+    size: int, n_rows: int, first: int, joins_word: int, has_offsets: int, rules: Rules, workspace: Workspace
+) -> int:
+    """Encode the first `size` bytes of `buffers.text`: rows of valid UTF-8, each followed by ROW_END."""
+    buffers, model = workspace.buffers, rules.model
+    n_origins = len(buffers.text.origins) if has_offsets or rules.needs_origins else 0
+    source = TextBuffer(buffers.text.content, buffers.text.origins[:n_origins])
+    target = TextBuffer(buffers.spare_text.content, buffers.spare_text.origins[:n_origins])
+    if n_origins:
+        number_characters(source, size, first)
+    buffers.was_normalized[0] = False
+    for row in range(len(rules.passes)):
+        kind, packed = rules.passes[row, 0], rules.passes[row, 1:]
+        if kind == ADDED_TOKENS:
+            written = mark_added_tokens(source, size, _as_trie(packed), target)
+        elif kind == CHARACTER_MAP:
+            written = map_characters(source, size, _as_character_map(packed), workspace.clusters, target)
+        elif kind == STRIPPING:
+            written = strip(source, size, first, _as_stripping(packed), target)
+        elif kind == MATCHING:
+            written = rewrite_matches(source, size, _as_matching(packed), target)
+        else:
+            written = separate(source, size, first, _as_separation(packed), target)
+        if written < 0:
+            return written
+        if written != UNCHANGED:
+            source, target, size = target, source, written
+            buffers.was_normalized[0] |= row < rules.n_normalizing and kind != ADDED_TOKENS
+
+    text, parts = source.content, buffers.parts
+    if len(rules.neighbours.classes):
+        n_parts = split_by_neighbours(text, size, rules.neighbours, model.joints, parts)
+        parts[0] ^= joins_word and text[0] < BOUNDARY
+    else:
+        n_parts = split(text, size, rules.split, model.junctions, parts)
+        if len(rules.split.matcher.may_be_unmatched):
+            n_parts = join_unmatched(text, parts, n_parts, rules.split.matcher)
+
+    has_stand_ins = len(model.unknowns.stand_ins)
+    found = buffers.spare_output if has_stand_ins else buffers.output
+    count = look_up(text, parts, n_parts, model, workspace.caches, buffers.space, found)
+    if has_offsets:
+        trace_offsets(source, parts, n_parts, model, found, count)
+    return replace_stand_ins(found, n_rows, model, has_offsets, buffers.output) if has_stand_ins else count
 
 
 @kernel_with_gil
@@ -58,50 +96,57 @@ def claim(holder: I64, ticket: int) -> int:
 
 
 @kernel
-def encode_chunk(texts: I64Table, continues: int, rules: Rules, workspace: Workspace) -> int:
-    """Fill the workspace's output. Returns the number of ids, or HAS_SURROGATE."""
-    size = 0
+def encode_chunk(
+    texts: I64Table, first: int, joins_word: int, has_offsets: int, rules: Rules, workspace: Workspace
+) -> int:
+    """Fill the workspace's output. Returns the number of ids, HAS_SURROGATE or NO_ROOM.
+
+    A chunk that starts in the middle of a text has `first` characters before it, and with `joins_word` it
+    also starts in the middle of a piece.
+    """
+    size, text = 0, workspace.buffers.text.content
     for row in range(len(texts)):
-        size = append_text(
-            texts[row, ADDRESS], texts[row, LENGTH], texts[row, WIDTH], workspace.buffers.text, size
-        )
+        size = append_text(texts[row, ADDRESS], texts[row, LENGTH], texts[row, WIDTH], text, size)
         if size == HAS_SURROGATE:
             return size
-    return _encode_buffer(size, continues, rules, workspace)
+    return _encode_buffer(size, len(texts), first, joins_word, has_offsets, rules, workspace)
 
 
 @kernel_with_gil
-def encode_short(
-    ascii_header: int,
-    shared: SharedObjects,
-    rules: Rules,
-    workspace: Workspace,
-    only_count: int,
-    text: Object,
-) -> Object:
-    """A short string's ids as a list, or their number. None for whatever needs the general path."""
+def encode_short(packed: I64, owner: Object, text: Object) -> Object:
+    """A short string's ids as a list, or their number. None for whatever needs the general path.
+
+    `packed` is a ShortJob, whose arrays `owner` keeps alive.
+    """
+    ascii_header, shared, rules, workspace, only_count = _as_short_job(packed)
     address, length, width = locate_string(text, ascii_header)
     if not address or length > SHORT_TEXT or workspace.holder[0]:
         return cpython.none()
-    size = append_text(address, length, width, workspace.buffers.text, i64(0))
-    if size == HAS_SURROGATE:
-        return cpython.none()
-    count, ids = _encode_buffer(size, i64(0), rules, workspace), workspace.buffers.output.ids
-    for index in range(count):
-        if ids[index] == MISSING_BYTE:
-            return cpython.none()
-        prefetch(shared.ints, ids[index])
-    return cpython.new_int((count,)) if only_count else _as_list(count, shared, workspace)
+    # Asking about a cluster runs Python, and making a list can run the garbage collector. Either can reach
+    # other code that encodes.
+    workspace.holder[0] = -1
+    count = size = append_text(address, length, width, workspace.buffers.text.content, i64(0))
+    if size != HAS_SURROGATE:
+        count = _encode_buffer(size, i64(1), i64(0), i64(0), i64(0), rules, workspace)
+    result = _result(count, only_count, shared, workspace)
+    workspace.holder[0] = 0
+    return result
 
 
 @inlined
-def _as_list(count: int, shared: SharedObjects, workspace: Workspace) -> int:
-    # Making a list can run the garbage collector, and with it other code that encodes.
-    workspace.holder[0] = -1
+def _result(count: int, only_count: int, shared: SharedObjects, workspace: Workspace) -> int:
+    ids = workspace.buffers.output.ids
+    if count < 0:
+        return 0 if count == RAISED else cpython.none()
+    for index in range(count):
+        if ids[index] == DECLINED:
+            return cpython.none()
+        prefetch(shared.ints, ids[index])
+    if only_count:
+        return cpython.new_int((count,))
     result = cpython.new_list((count,))
-    workspace.holder[0] = 0
     if result:
-        items, ids = cpython.items_of(result), workspace.buffers.output.ids
+        items = cpython.items_of(result)
         for index in range(count):
             items[index] = shared_int(ids[index], shared.ints)
             if not items[index]:

@@ -4,40 +4,20 @@ An entry point checks and unpacks the arguments (ints, arrays, and named tuples 
 and returns its result as an object. Doing that in machine code keeps a call well under a microsecond.
 """
 
-import typing
-from typing import Annotated, Any
+from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
 from hf_tiktoken.engine.kernels.cpython import TYPE, WORD, address_of, call_function
-from hf_tiktoken.engine.kernels.machine import Kernel
-from hf_tiktoken.engine.kernels.structures import Object
+from hf_tiktoken.engine.kernels.machine import Kernel, numba_type
+from hf_tiktoken.engine.kernels.structures import RAISED, Object, annotations_of
 
 # Places in a NumPy 2 array and in its dtype, in bytes. NumPy keeps them fixed for compiled extensions.
 _DATA, _N_DIMENSIONS, _SHAPE, _DTYPE, _FLAGS = 16, 24, 32, 56, 64
 _KIND, _ITEM_SIZE = 24, 40
 _C_CONTIGUOUS = 1
-
-
-def _annotations(owner: Any) -> dict[str, Any]:
-    return typing.get_type_hints(owner, include_extras=True)
-
-
-def _numba_type(annotation: Any) -> Any:
-    if annotation in (int, Object):
-        return types.int64
-    if hasattr(annotation, "_fields"):
-        members = [_numba_type(member) for member in _annotations(annotation).values()]
-        return types.BaseTuple.from_types(members, annotation)
-    array, ndim = (
-        typing.get_args(annotation) if typing.get_origin(annotation) is Annotated else (annotation, 1)
-    )
-    # NumPy has spelled NDArray[x] both as ndarray[shape, dtype[x]] and as an alias with the one argument.
-    scalar = typing.get_args(array)[-1]
-    return types.Array(numba.from_dtype(np.dtype((typing.get_args(scalar) or [scalar])[0])), ndim, "C")
 
 
 class _EntryWriter:
@@ -68,7 +48,7 @@ class _EntryWriter:
         self.builder.position_at_end(following)
 
     def unpack(self, value: Any, annotation: Any) -> Any:
-        builder, kind = self.builder, _numba_type(annotation)
+        builder, kind = self.builder, numba_type(annotation)
         if annotation is Object:
             return value
         if annotation is int:
@@ -79,7 +59,7 @@ class _EntryWriter:
         if isinstance(kind, types.Array):
             return self._unpack_array(value, kind)
         members = []
-        for index, member in enumerate(_annotations(annotation).values()):
+        for index, member in enumerate(annotations_of(annotation).values()):
             item = call_function(builder, "PyTuple_GetItem", value, WORD(index))
             self.require(item, "!=", 0)
             members.append(self.unpack(item, member))
@@ -106,8 +86,8 @@ class _EntryWriter:
 
 def compile_with_entry(name: str, kernel: Kernel) -> list[str]:
     """The LLVM modules of a kernel and of its entry point. A kernel returns an int, an Object or nothing."""
-    *parameters, returned = _annotations(kernel.compiled.py_func).values()
-    signature = tuple(map(_numba_type, parameters))
+    *parameters, returned = annotations_of(kernel.compiled.py_func).values()
+    signature = tuple(map(numba_type, parameters))
     kernel.compiled.compile(types.void(*signature) if returned is type(None) else types.int64(*signature))
     compiled = kernel.compiled.overloads[signature]
     writer = _EntryWriter(name, compiled.target_context)
@@ -122,6 +102,9 @@ def compile_with_entry(name: str, kernel: Kernel) -> list[str]:
         call_function(builder, "PyEval_RestoreThread", thread)
     with cgutils.if_unlikely(builder, status.is_error):
         writer.fail("PyExc_IndexError", f"The kernel {name} went out of bounds.")
+    if returned is int:
+        with cgutils.if_unlikely(builder, builder.icmp_signed("==", result, WORD(RAISED))):
+            builder.ret(WORD(0))
     if returned is not Object:
         result = call_function(builder, "PyLong_FromLongLong", result if returned is int else WORD(0))
     builder.ret(result)

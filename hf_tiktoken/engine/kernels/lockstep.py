@@ -11,7 +11,7 @@ import numpy as np
 
 from hf_tiktoken.engine.kernels.machine import i64, inlined, load64, prefetch, step, u64
 from hf_tiktoken.engine.kernels.pairs import pair_key, slot_of, value_at
-from hf_tiktoken.engine.kernels.structures import ABSENT, LANES, MISSING_BYTE, Lanes, Merges
+from hf_tiktoken.engine.kernels.structures import ABSENT, DECLINED, LANES, Lanes, Merges
 from hf_tiktoken.engine.kernels.vectors import leading_zeros, least_of_32, trailing_zeros
 
 MAX_BYTES = LANES - 2
@@ -30,7 +30,7 @@ def fill_row(text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes,
         lanes.ids[u64(first + place)] = merges.byte_ids[pair & u64(0xFF)]
         lanes.ranks[u64(first + place)] = merges.byte_pair_ranks[pair] << PLACE_BITS | place
     lanes.ranks[u64(first + n)] = NO_MERGE
-    lanes.ids[u64(first)] = lanes.ids[u64(first + n + 1)] = MISSING_BYTE
+    lanes.ids[u64(first)] = lanes.ids[u64(first + n + 1)] = DECLINED
     lanes.live[u64(row)] = (ONE << u64(n + 2)) - ONE
 
 

@@ -1,4 +1,4 @@
-"""Step 3: look each part up, and merge only those that have not been seen.
+"""Step 3: look each part up, and give the model only those that have not been seen.
 
 Parts are taken a block at a time. Those that hit the cache are gathered first, then the short misses are
 merged together, and last the two are woven into the output. Until the very end a token's flags ride above its
@@ -14,19 +14,21 @@ import numpy as np
 
 from hf_tiktoken.engine.kernels import lockstep
 from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, load_bytes, step, u64
-from hf_tiktoken.engine.kernels.markers import added_token_at
 from hf_tiktoken.engine.kernels.memo import hash_bytes, recall, remember, send_for
 from hf_tiktoken.engine.kernels.merge import merge
 from hf_tiktoken.engine.kernels.part_cache import ENTRY_IDS, KEY_BYTES, add_entry, find_hits
+from hf_tiktoken.engine.kernels.passes import token_at
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN,
     BOUNDARY,
+    BPE,
     ENTRIES,
     FLAGS_SHIFT,
     HAS_PREFIX_SPACE,
     I32,
     I64,
     ID_BITS,
+    ID_MASK,
     LANES,
     PREFIX_SPACE,
     REPEAT_BITS,
@@ -34,6 +36,7 @@ from hf_tiktoken.engine.kernels.structures import (
     STARTS_WORD,
     STRIPS_LEFT,
     U8,
+    WORDPIECE,
     Block,
     Caches,
     Memo,
@@ -42,10 +45,10 @@ from hf_tiktoken.engine.kernels.structures import (
     Model,
     Output,
 )
+from hf_tiktoken.engine.kernels.subwords import best_path, longest_first, score_of_piece
 from hf_tiktoken.engine.kernels.vectors import copy_8
 
 MIN_MEMO_BYTES, MAX_MEMO_BYTES = 9, 256
-ID_MASK = 2**ID_BITS - 1
 # What `block.counts` holds for a short miss while it is being merged, in place of its number of ids.
 TO_KEEP, NOT_TO_KEEP = -1, -2
 
@@ -134,7 +137,7 @@ def _first_with_bytes(text: np.ndarray, parts: np.ndarray, miss: int, block: Blo
 def _merge_short_misses(
     text: np.ndarray, parts: np.ndarray, n_misses: int, model: Model, caches: Caches
 ) -> None:
-    """Each miss that is its own source gets `counts` ids in its row. A marker or long part gets 0."""
+    """Each miss that is its own source gets `counts` ids in its row. One that is left for later gets 0."""
     block, lanes, n_rows = caches.block, caches.block.lanes, 0
     for miss in range(n_misses):
         start, n, _ = _bounds(parts, block.misses[miss])
@@ -143,7 +146,7 @@ def _merge_short_misses(
     for miss in range(n_misses):
         start, n, whole = _bounds(parts, block.misses[miss])
         count = 0
-        if n <= lockstep.MAX_BYTES and text[u64(start)] < BOUNDARY:
+        if model.kind == BPE and n <= lockstep.MAX_BYTES and text[u64(start)] < BOUNDARY:
             count = _find_known(
                 text, start, n, whole, block.hashes[miss], model, caches.long, lanes.ids, LANES * miss
             )
@@ -164,7 +167,7 @@ def _merge_short_misses(
 
 
 @step
-def _merge_long(
+def _resolve(
     text: np.ndarray,
     start: int,
     n: int,
@@ -175,14 +178,20 @@ def _merge_long(
     space: MergeSpace,
     ids: np.ndarray,
     at: int,
-) -> int:
-    known = _find_known(text, start, n, whole, hashed, model, caches.long, ids, at)
+) -> tuple[int, bool]:
+    """Write the ids of one part. Returns how many, and whether they may depend on the rest of its piece."""
+    known, is_close = _find_known(text, start, n, whole, hashed, model, caches.long, ids, at), False
     if known > 0:
-        return known
-    count = merge(text, start, n, model.merges, space, ids, at)
-    if known == TO_KEEP:
+        return known, False
+    if model.kind == BPE:
+        count = merge(text, start, n, model.merges, space, ids, at)
+    elif model.kind == WORDPIECE:
+        count = longest_first(text, start, n, model.subwords, model.unknowns.id, ids, at)
+    else:
+        count, is_close = best_path(text, start, n, 0.0, model.subwords, model.unknowns.id, space, ids, at)
+    if known == TO_KEEP and not is_close:
         _keep(text, start, n, hashed, caches, ids, at, count)
-    return count
+    return count, is_close
 
 
 @inlined
@@ -205,8 +214,8 @@ def look_up(
     output: Output,
 ) -> int:
     """Returns the number of ids."""
-    ids, flags, row_starts = output
-    block, prefixed = caches.block, -1
+    ids, flags, row_starts = output.ids, output.flags, output.row_starts
+    block, prefixed, scored, score = caches.block, -1, 0, 0.0
     done = n_ids = n_rows = row_starts[0] = 0
     while done < n_parts:
         done, n_hits, n_misses = find_hits(text, parts, done, n_parts, caches.short, block)
@@ -216,7 +225,7 @@ def look_up(
             hits_before = block.misses[miss] & 0xFFFFFFFF
             n_ids, copied = _append(block.hits, copied, hits_before, ids, n_ids), hits_before
             start, n, whole = _bounds(parts, block.misses[miss])
-            source = i64(block.sources[miss])
+            source, starts_word = i64(block.sources[miss]), parts[u64(block.misses[miss] >> 32)] & STARTS_WORD
             count, byte = i64(block.counts[source]), text[u64(start)]
             if count:
                 _append(block.lanes.ids, LANES * source, LANES * source + count, ids, n_ids)
@@ -224,18 +233,24 @@ def look_up(
                 n_rows += 1
                 row_starts[n_rows] = n_ids
             elif byte == ADDED_TOKEN:
-                token, count = added_token_at(text, start), 1
+                token, count = token_at(text, start), 1
                 ids[n_ids] = token & ID_MASK | STRIPS_LEFT * (token >> ID_BITS) << FLAGS_SHIFT
             elif byte == PREFIX_SPACE:
-                # The token that gets this flag is not there yet, so each is set one prefix late.
+                # The flag belongs to the next token, whose writing would wipe it out. So its place is noted,
+                # and the flag is set on coming to the next prefix space, or to the end.
                 if prefixed >= 0:
                     ids[prefixed] |= HAS_PREFIX_SPACE << FLAGS_SHIFT
                 prefixed = n_ids
             elif byte != BOUNDARY:
-                count = _merge_long(
+                count, is_close = _resolve(
                     text, start, n, whole, block.hashes[miss], model, caches, space, ids, n_ids
                 )
-            ids[u64(n_ids)] |= (parts[u64(block.misses[miss] >> 32)] & STARTS_WORD) << FLAGS_SHIFT
+                if is_close and not starts_word:
+                    scored, score = n_ids, score_of_piece(ids, n_ids, model.subwords, scored, score)
+                    count, is_close = best_path(
+                        text, start, n, score, model.subwords, model.unknowns.id, space, ids, n_ids
+                    )
+            ids[u64(n_ids)] |= starts_word << FLAGS_SHIFT
             n_ids += count
         n_ids = _append(block.hits, copied, n_hits, ids, n_ids)
     if prefixed >= 0:

@@ -9,15 +9,16 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from hf_tiktoken.engine.kernels import structures
 from hf_tiktoken.engine.kernels.naming import BOUNDS_CHECKS
+from hf_tiktoken.engine.kernels.structures import I64, Object, annotations_of, array_form, n_words
 
 # An unsigned index spares the test for a negative one, and unsigned arithmetic may wrap.
 u64 = np.uint64
 i64: Any = np.int64
 # Typed loosely, since compiled code calls an intrinsic without its first parameter.
 intrinsic: Any = numba.extending.intrinsic
-GOLDEN = u64(0x9E3779B97F4A7C15)
-"""An odd multiplier that spreads keys evenly over a hash table."""
+GOLDEN = u64(structures.GOLDEN)
 
 # Kernels allocate nothing, so they can do without Numba's reference counts.
 _OPTIONS: dict[str, Any] = {
@@ -73,6 +74,53 @@ def item_pointer(context: Any, builder: Any, kinds: Any, arguments: Any, pointee
         for position in (index, last):
             cgutils.do_boundscheck(context, builder, position, array.nitems)
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
+
+
+def numba_type(annotation: Any) -> Any:
+    if annotation in (int, Object):
+        return types.int64
+    if hasattr(annotation, "_fields"):
+        members = [numba_type(member) for member in annotations_of(annotation).values()]
+        return types.BaseTuple.from_types(members, annotation)
+    dtype, ndim = array_form(annotation)
+    return types.Array(numba.from_dtype(dtype), ndim, "C")
+
+
+def packing(structure: Any) -> Any:
+    """Exports a kernel that writes a named tuple into an array, and gives the intrinsic that reads it back.
+
+    So its members are checked and unpacked once and not on every call, and one table can hold tuples of
+    different kinds. Whoever holds the array must keep the tuple alive.
+    """
+    kind = numba_type(structure)
+
+    def pointer(context: Any, builder: Any, memory: Any, array: Any) -> Any:
+        layout, place = context.get_value_type(kind), [array, ir.IntType(64)(0)]
+        size = context.get_abi_sizeof(layout)
+        assert size <= 8 * n_words(structure)
+        return item_pointer(context, builder, (memory, types.int64), place, layout, size)
+
+    @intrinsic
+    def write(_: Any, memory: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            builder.store(arguments[1], pointer(context, builder, memory, arguments[0]))
+            return context.get_dummy_value()
+
+        return types.void(memory, kind), generate
+
+    @intrinsic
+    def read(_: Any, memory: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(pointer(context, builder, memory, arguments[0]))
+
+        return kind(memory), generate
+
+    def pack(memory: I64, value: structure) -> None:
+        write(memory, value)
+
+    pack.__name__ = f"pack_{structure.__name__}"
+    kernel_with_gil(pack)
+    return read
 
 
 @intrinsic

@@ -59,7 +59,7 @@ def _merge_at_once(
     `tree` is a tournament whose leaf `i` holds the rank of merging token `i` with the next, then `i`. So its
     root, node 1, is the leftmost of the best merges. Node 0 is left holding the rank of the last merge.
     """
-    tree, links = space
+    tree, links = space.tree, space.links
     n_leaves = 16
     while n_leaves < n:
         n_leaves *= 2

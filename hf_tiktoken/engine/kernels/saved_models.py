@@ -41,7 +41,7 @@ def _escaped_point(text: np.ndarray, position: int) -> int:
         return -1
     point = 0
     for digit in text[position + 2 : position + 6]:
-        point = 16 * point + _HEX[digit]
+        point = 16 * point + i64(_HEX[digit])
     return point
 
 

@@ -143,7 +143,7 @@ def split(text: np.ndarray, size: int, rules: SplitRules, junctions: Junctions, 
     The text must end with ROW_END. Every marker is a piece. A start is always written and the count moves
     on only at a cut, so that no branch depends on where pieces end.
     """
-    classes, scanner, traits = rules.matchers.classes[-1], rules.scanner, rules.ascii_traits
+    classes, scanner, traits = rules.matcher.classes, rules.scanner, rules.ascii_traits
     successors, actions = scanner.successors, scanner.actions
     position = count = accepted = state = 0
     while position < size:

@@ -1,11 +1,14 @@
 """The arrays and constants that Python and the kernels share. Arguments are checked against these types.
 
-A *piece* is a match of the split pattern; merges never cross its edges. A *junction* is the place between two
-characters. A *part* is a piece, or a stretch of one between junctions that no token spans, so it can be
-merged by itself. A *marker* is a byte that UTF-8 never uses, put into the text to stand for something else.
+A *piece* is what the pre-tokenizer cuts out of a text; no token crosses its edges. A *junction* is the place
+between two characters. A *part* is a piece, or a stretch of one between junctions that no token spans, so it
+can be encoded by itself. A *marker* is a byte that UTF-8 never uses, put into the text to stand for something
+else. The *origin* of a byte is the place, in the caller's text, of the character that it comes from.
 """
 
-from typing import Annotated, NamedTuple, NewType
+import functools
+import typing
+from typing import Annotated, Any, NamedTuple, NewType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +20,8 @@ U32 = NDArray[np.uint32]
 U64 = NDArray[np.uint64]
 I32 = NDArray[np.int32]
 I64 = NDArray[np.int64]
+F64 = NDArray[np.float64]
 # The number is that of the dimensions.
-U8Table = Annotated[U8, 2]
-U16Table = Annotated[U16, 2]
 U32Table = Annotated[U32, 2]
 I32Table = Annotated[I32, 2]
 I64Table = Annotated[I64, 2]
@@ -27,6 +29,44 @@ I64Cube = Annotated[I64, 3]
 Object = NewType("Object", int)
 """Any Python object. A kernel sees its address."""
 
+
+@functools.cache
+def annotations_of(owner: Any) -> dict[str, Any]:
+    return typing.get_type_hints(owner, include_extras=True)
+
+
+def array_form(annotation: Any) -> tuple[np.dtype, int]:
+    """The type of an array's items, and the number of its dimensions."""
+    array, ndim = (
+        typing.get_args(annotation) if typing.get_origin(annotation) is Annotated else (annotation, 1)
+    )
+    # NumPy has spelled NDArray[x] both as ndarray[shape, dtype[x]] and as an alias with the one argument.
+    scalar = typing.get_args(array)[-1]
+    return np.dtype((typing.get_args(scalar) or [scalar])[0]), ndim
+
+
+@functools.cache
+def n_words(annotation: Any) -> int:
+    """The size of a value of this type inside a kernel, in words of eight bytes."""
+    if hasattr(annotation, "_fields"):
+        return sum(map(n_words, annotations_of(annotation).values()))
+    return 1 if annotation in (int, Object) else 5 + 2 * array_form(annotation)[1]
+
+
+@functools.cache
+def unused(annotation: Any) -> Any:
+    """A value of this type that is all zeros and empty arrays, for what a tokenizer has no use for."""
+    if hasattr(annotation, "_fields"):
+        return annotation._make(map(unused, annotations_of(annotation).values()))
+    return (
+        0
+        if annotation in (int, Object)
+        else np.zeros((0,) * array_form(annotation)[1], array_form(annotation)[0])
+    )
+
+
+GOLDEN = 0x9E3779B97F4A7C15
+"""An odd multiplier that spreads keys evenly over a hash table."""
 SLACK = 96
 """Kernels read and write whole words and vectors, so every buffer has this many spare items at its end."""
 
@@ -45,14 +85,18 @@ STARTS_WORD, HAS_PREFIX_SPACE, STRIPS_LEFT, STRIPS_RIGHT = 1, 2, 4, 8
 
 ID_BITS = 21
 FLAGS_SHIFT = 24
-MISSING_BYTE = 2**ID_BITS - 1
-"""The id that stands in for a byte that the vocabulary lacks."""
+ID_MASK = DECLINED = 2**ID_BITS - 1
+"""The id for text that the kernels cannot encode exactly. Its whole row goes to the fallback."""
+FIRST_STAND_IN = 2**ID_BITS - 2**15
+"""In a model of characters, ids from here on stand for bytes of unknown ones. The first 256 are one each."""
 
 # Each text is a row of three numbers: where its characters are, how many there are, and the bytes in each.
 ADDRESS, LENGTH, WIDTH = range(3)
 UTF8 = 0
 """The width of a text that is ASCII or UTF-8. Its length is in bytes."""
-HAS_SURROGATE = -1
+
+# What a step returns in place of a size. With RAISED, a Python exception is on its way.
+UNCHANGED, HAS_SURROGATE, NO_ROOM, RAISED = 0, -1, -2, -3
 
 
 ABSENT = 2**22 - 1
@@ -76,6 +120,8 @@ class Trie(NamedTuple):
     edges: PairTable
     tokens: I32
     """For each node, NO_TOKEN, or the id of the token that ends there plus its flags."""
+    character_kinds: U8
+    """SPACE_CHARACTER, WORD_CHARACTER or 0 for each code point. Empty unless a token's flags need it."""
 
 
 NO_TOKEN = -1
@@ -83,11 +129,37 @@ LSTRIP, RSTRIP, SINGLE_WORD, AS_TEXT = (1 << ID_BITS + bit for bit in range(4))
 SPACE_CHARACTER, WORD_CHARACTER = 1, 2
 
 
-class AddedTokenRules(NamedTuple):
-    before_normalizing: Trie
-    after_normalizing: Trie
-    character_kinds: U8
-    """SPACE_CHARACTER, WORD_CHARACTER or 0 for each code point. Empty unless a token's flags need it."""
+# The fields of a character's entry, by their lowest bit. The first eight bits are the size of its output.
+LEAD, TRAIL, HOOKS_LEFT, HOOKS_RIGHT, OUTPUT = 16, 24, 32, 36, 40
+CHANGES = 1 << 8
+MAX_CLUSTER_BYTES, MAX_ANSWER = 256, 4096
+
+
+class CharacterMap(NamedTuple):
+    """A normalizer as a table.
+
+    Two neighbours are in one cluster if the first has a hook on its right that the second has on its left.
+    They may act on each other if the second has a LEAD, and that is at most the TRAIL of the first. So a
+    LEAD of 1 always does.
+    """
+
+    pages: U16
+    """For each 256 code points, which 256 of the entries are theirs."""
+    entries: I64
+    outputs: U8
+    ranges: U8
+    """Four ranges of bytes, as first and last. A character that changes or has a LEAD starts in one."""
+    serial: int
+    """Tells this table's answers from those of others."""
+    ask: Object
+    """From the bytes of a cluster to int32s: for each byte of its normal form, that byte plus 256 times the
+    place in the cluster that it comes from. Or else DECLINED alone."""
+
+
+class Stripping(NamedTuple):
+    classes: U8
+    left: int
+    right: int
 
 
 START, END = 0, 0
@@ -96,14 +168,51 @@ START, END = 0, 0
 CUT, ACCEPT, RESCAN = 1, 1 << 8, 1 << 16
 
 
-class Matchers(NamedTuple):
-    """A row for each split step, to find one match of its pattern."""
+class Matcher(NamedTuple):
+    """Finds one match of a pattern."""
 
-    classes: U8Table
-    moves: U16Table
+    classes: U8
+    moves: U16
     """[128 * state + class] is twice (the next state + 1), plus 1 if a match ends before this character."""
     may_be_unmatched: Bools
-    """For each class of the last step. Empty if that pattern matches all text."""
+    """For each class. Empty if the pattern matches all text."""
+
+
+class Matching(NamedTuple):
+    matcher: Matcher
+    ranges: U8
+    """As in a CharacterMap, for the characters that can start a match."""
+    replacement: U8
+    n_bytes: int
+    """Those of the replacement; -1 to cut the text around each match in place of replacing it."""
+
+
+# What happens on coming to a character. ENDS_PART starts a new part of the same piece.
+CUTS, ADDS_PREFIX, DROPS, ENDS_PART = 1, 2, 4, 8
+CONTINUED = 127
+"""The class of what lies before a chunk that starts in the middle of a text."""
+
+
+class Separation(NamedTuple):
+    classes: U8
+    actions: U8
+    """[128 * the class before + the class]."""
+    insertions: I64
+    """By CUTS and ADDS_PREFIX, what goes before the character: the number of bytes, then up to six."""
+    only_first: int
+    """Whether only the start of a text gets the prefix, and not the start of each piece."""
+    only_after_markers: int
+    """Whether nothing happens anywhere else."""
+
+
+PASSES = Trie, CharacterMap, Stripping, Matching, Separation
+
+
+class NeighbourRules(NamedTuple):
+    classes: U8
+    actions: U8
+    ascii_actions: U8
+    """[128 * the character before + the character]."""
 
 
 class Scanner(NamedTuple):
@@ -133,20 +242,31 @@ class Scanner(NamedTuple):
 
 
 class SplitRules(NamedTuple):
-    matchers: Matchers
+    matcher: Matcher
     scanner: Scanner
     ascii_traits: int
-    """Those of the last step's pattern; 0 if it is no family's."""
+    """Those of the pattern; 0 if it is no family's."""
 
 
 JUNCTION_BITS = 21
 
 
 class Junctions(NamedTuple):
+    """Where a piece can be cut into parts, for a model of bytes."""
+
     spanned: U8
     """A bit for the hash of the bytes around each junction that a token spans. A false hit loses a cut."""
     fragments: U16
     """For the two bytes at a junction, a bit for each (bytes before, bytes after) where a token stops."""
+
+
+class Joints(NamedTuple):
+    """The same for a model of characters."""
+
+    spanned: U8
+    """A bit for the hash of each two characters that are neighbours in some token."""
+    ascii_ends: U8
+    """[128 * the character before + the character] is ENDS_PART if they are not."""
 
 
 class Merges(NamedTuple):
@@ -171,17 +291,64 @@ class Memo(NamedTuple):
     """After [ENTRIES] and [USED], records of: byte count, id count, the bytes in words of eight, the ids."""
 
 
+HAS_CHILDREN = 1 << ID_BITS
+
+
+class Subwords(NamedTuple):
+    """The tokens of a WordPiece or Unigram model."""
+
+    trie: PairTable
+    """From a node and a code point to a node, plus HAS_CHILDREN. A node below the root is a token's id."""
+    root: int
+    continuation: int
+    """WordPiece: the node of the prefix, such as "##", that marks a token which goes on with a word."""
+    prefix_bytes: int
+    max_characters: int
+    scores: F64
+    """Unigram: by id. After them come the gap that makes a close call, and an unknown character's score."""
+
+
+class Unknowns(NamedTuple):
+    """What becomes of text that a model of characters has no token for."""
+
+    id: int
+    """That of the unknown token; DECLINED if there is none."""
+    fuses: int
+    """Whether a run of unknown characters counts as one."""
+    byte_ids: I32
+    """The tokens such as <0x0A>, if they take the place of the unknown token."""
+    stand_ins: U32
+    """For each id from FIRST_STAND_IN on: up to three bytes, and above them their number."""
+
+
+BPE, WORDPIECE, UNIGRAM = range(3)
+
+
 class Model(NamedTuple):
+    kind: int
+    starts: I64
+    """Id `i` stands for `starts[i + 1] - starts[i]` bytes of text."""
     merges: Merges
     junctions: Junctions
     unreachable: Memo
     """The tokens that no merge reaches. Only a whole piece can become one."""
+    joints: Joints
+    subwords: Subwords
+    unknowns: Unknowns
 
 
 class Rules(NamedTuple):
-    added: AddedTokenRules
-    add_prefix_space: int
+    passes: I64Table
+    """A row for each pass of step 1: the place of its type in PASSES, then the pass, packed."""
+    owner: Object
+    """Keeps the arrays of the passes alive."""
+    n_normalizing: int
+    """How many of the passes come before the pre-tokenizer."""
+    needs_origins: int
+    """Whether even the ids depend on them."""
     split: SplitRules
+    neighbours: NeighbourRules
+    """They take the place of `split`, unless they are empty."""
     model: Model
 
 
@@ -240,20 +407,37 @@ MERGE_WINDOW = 4096
 class MergeSpace(NamedTuple):
     tree: I64
     links: I32
+    scores: F64
 
 
 class Output(NamedTuple):
     ids: I32
     flags: U8
+    offsets: I32Table
+    """Filled only when they are traced."""
     row_starts: I64
 
 
+class TextBuffer(NamedTuple):
+    content: U8
+    origins: I32
+    """One for each byte; empty where they are not followed."""
+
+
 class Buffers(NamedTuple):
-    text: U8
-    spare_text: U8
+    text: TextBuffer
+    spare_text: TextBuffer
+    was_normalized: Bools
+    """Whether a normalizer may have changed the last chunk."""
     parts: U32
     space: MergeSpace
+    spare_output: Output
     output: Output
+
+
+class Clusters(NamedTuple):
+    answers: Memo
+    answer: I32
 
 
 class Workspace(NamedTuple):
@@ -261,6 +445,7 @@ class Workspace(NamedTuple):
 
     holder: I64
     caches: Caches
+    clusters: Clusters
     buffers: Buffers
 
 
@@ -274,6 +459,16 @@ class SharedObjects(NamedTuple):
 
     ints: I64
     spans: I64
+
+
+class ShortJob(NamedTuple):
+    """All that a short call needs but its text."""
+
+    ascii_header: int
+    shared: SharedObjects
+    rules: Rules
+    workspace: Workspace
+    only_count: int
 
 
 class TokenBytes(NamedTuple):

@@ -119,6 +119,21 @@ def append_text(address: int, length: int, width: int, text: np.ndarray, size: i
 
 
 @inlined
+def read_point(text: np.ndarray, position: int) -> tuple[int, int]:
+    """The code point and width of a character, which must not be a marker."""
+    word = i64(load64(text, position))
+    first = word & 0xFF
+    if first < 0x80:
+        return first, 1
+    low = (word >> 2 & 0xFC0) | (word >> 16 & 0x3F)
+    if first < 0xE0:
+        return (first & 0x1F) << 6 | low >> 6, 2
+    if first < 0xF0:
+        return (first & 0x0F) << 12 | low, 3
+    return (first & 0x07) << 18 | low << 6 | word >> 24 & 0x3F, 4
+
+
+@inlined
 def read_wide_character(text: np.ndarray, position: int, classes: np.ndarray) -> tuple[int, int]:
     """The class and width of a character that is not ASCII. A marker has the class END."""
     word = i64(load64(text, position))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hf_tiktoken.convert.probing import as_tokenizers_reads
 from hf_tiktoken.pattern import charsets
 from hf_tiktoken.pattern.automaton import compile_pattern
 from hf_tiktoken.pattern.syntax import Atom, End, Group, Look, Node, Repeat, parse
@@ -62,7 +63,7 @@ def _write_atom(atom: Atom) -> str:
     edges = charsets.as_tiktoken_reads(atom)
     if len(edges) == 2 and atom.source == chr(edges[0]) == chr(edges[1] - 1):
         return atom.source
-    if np.array_equal(edges, charsets.as_tokenizers_reads(atom.source)):  # type: ignore[arg-type]
+    if np.array_equal(edges, as_tokenizers_reads(atom.source)):  # type: ignore[arg-type]
         return atom.source
     return write_class(edges)
 

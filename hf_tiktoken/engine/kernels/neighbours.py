@@ -1,0 +1,115 @@
+"""Splitting by rules that look only at two neighbouring characters, as most pre-tokenizers do.
+
+One table holds a whole chain of such rules. Within a chain they are a pass of step 1, which writes the cuts
+into the text. At its end they are step 2, which finds the parts.
+
+For example, with white space dropped and "▁" as the prefix, the pass turns "to be" into "▁to|▁be", where |
+is BOUNDARY.
+"""
+
+import numpy as np
+
+from hf_tiktoken.engine.kernels.machine import GOLDEN, i64, inlined, load64, step, store64, u64
+from hf_tiktoken.engine.kernels.passes import carry, has_room, inherit, next_marker, read_unit
+from hf_tiktoken.engine.kernels.structures import (
+    ADDS_PREFIX,
+    BOUNDARY,
+    CONTINUED,
+    CUTS,
+    DROPS,
+    END,
+    ENDS_PART,
+    NO_ROOM,
+    ROW_END,
+    Joints,
+    NeighbourRules,
+    Separation,
+    TextBuffer,
+)
+from hf_tiktoken.engine.kernels.texts import read_point
+from hf_tiktoken.engine.kernels.vectors import copy_8
+
+
+@inlined
+def _starts_row(source: TextBuffer, position: int) -> bool:
+    """Whether the character comes from the first of its text. Without origins, nothing may have moved."""
+    if len(source.origins):
+        return source.origins[position] == 0
+    return position == 0 or source.content[position - 1] == ROW_END
+
+
+@step
+def separate(source: TextBuffer, size: int, continues: int, rule: Separation, target: TextBuffer) -> int:
+    """Leave characters out, and put BOUNDARY or a prefix before others."""
+    text, classes, actions = source.content, rule.classes, rule.actions
+    position, written, previous = 0, 0, CONTINUED if continues else END
+    while position < size:
+        if rule.only_after_markers and previous != END:
+            marker = next_marker(text, position)
+            if not has_room(target, written + marker - position):
+                return NO_ROOM
+            position, written = marker, carry(source, position, marker, target, written)
+        if not has_room(target, written + 16):
+            return NO_ROOM
+        class_, width = read_unit(text, position, classes)
+        action = i64(actions[u64(previous << 7 | class_)])
+        if rule.only_first and action & ADDS_PREFIX and not _starts_row(source, position):
+            action ^= ADDS_PREFIX
+        # Both the insertion and the character are always written, so that no branch depends on the action.
+        insertion = rule.insertions[u64(action & (CUTS | ADDS_PREFIX))]
+        store64(target.content, written, u64(insertion >> 8))
+        start, written = written, written + (insertion & 0xFF)
+        store64(target.content, written, load64(text, position))
+        if len(source.origins):
+            inherit(source, position, target, start, 8)
+            copy_8(source.origins, position, target.origins, written, 0)
+        position, written, previous = (
+            position + width,
+            written + (0 if action & DROPS else width),
+            i64(class_),
+        )
+    return written
+
+
+@inlined
+def _is_spanned(joints: Joints, before: int, after: int) -> int:
+    bit = u64(before << 21 | after) * GOLDEN >> u64(40) & u64(8 * len(joints.spanned) - 1)
+    return joints.spanned[bit >> u64(3)] >> i64(bit & u64(7)) & 1
+
+
+@step
+def split_by_neighbours(
+    text: np.ndarray, size: int, rules: NeighbourRules, joints: Joints, parts: np.ndarray
+) -> int:
+    """Write the parts as `split` does, and count them. One that is dropped is made to start with BOUNDARY."""
+    classes, actions, ascii_actions = rules
+    position = count = 0
+    previous, previous_class = ROW_END, END
+    while position < size:
+        byte = i64(text[u64(position)])
+        if byte | previous < 0x80:
+            while byte < 0x80:
+                pair = u64(previous << 7 | byte)
+                action = i64(ascii_actions[pair] | joints.ascii_ends[pair])
+                parts[u64(count)] = 2 * position + (action & CUTS)
+                text[u64(position)] = BOUNDARY if action & DROPS else byte
+                count, position, previous = count + (action != 0), position + 1, byte
+                byte = i64(text[u64(position)])
+            previous_class = i64(classes[previous])
+        if byte >= BOUNDARY or len(classes) == 256:
+            (class_, width), point = read_unit(text, position, classes), byte
+        else:
+            point, width = read_point(text, position)
+            class_ = classes[u64(point)]
+        action = i64(actions[u64(previous_class << 7 | class_)])
+        action |= ENDS_PART * (1 - _is_spanned(joints, previous, point))
+        parts[u64(count)] = 2 * position + (action & CUTS)
+        text[u64(position)] = BOUNDARY if action & DROPS else byte
+        count, position, previous, previous_class = (
+            count + (action != 0),
+            position + width,
+            point,
+            i64(class_),
+        )
+    parts[count] = 2 * size + 1
+    return count

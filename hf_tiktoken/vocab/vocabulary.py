@@ -1,1 +1,0 @@
-from hf_tiktoken.vocab.spec import UNASSIGNED as UNASSIGNED
