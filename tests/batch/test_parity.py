@@ -41,6 +41,10 @@ EDITS = {
     "added to the backend": lambda t: t._tokenizer.add_tokens(["2024"]),
     "nfc": set_on_backend("normalizer", normalizers.NFC()),
     "lowercase": set_on_backend("normalizer", normalizers.Lowercase()),
+    "by script": set_on_backend(
+        "pre_tokenizer",
+        pre_tokenizers.Sequence([pre_tokenizers.UnicodeScripts(), pre_tokenizers.ByteLevel()]),
+    ),
     "gpt2 splitting": set_on_backend("pre_tokenizer", pre_tokenizers.ByteLevel(add_prefix_space=True)),
     "a space before each piece": set_on_backend(
         "pre_tokenizer", pre_tokenizers.Sequence([pre_tokenizers.Digits(), pre_tokenizers.ByteLevel()])
@@ -70,7 +74,7 @@ EDITS = {
     ),
     "trimming twice": set_on_backend("post_processor", processors.Sequence([processors.ByteLevel()] * 2)),
 }
-SERVED_BY_THE_BACKEND = {"lowercase", "a space before each piece", "trimming twice"}
+SERVED_BY_THE_BACKEND = {"by script", "trimming twice"}
 
 
 @pytest.mark.parametrize("edit", EDITS)

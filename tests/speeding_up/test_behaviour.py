@@ -279,13 +279,15 @@ def test_datasets_maps_with_it_in_two_processes(pair):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("google-bert/bert-base-cased", "byte-level"),
-        ("google-t5/t5-small", "byte-level"),
+        ("google-bert/bert-base-cased", "UnicodeScripts"),
+        ("google-t5/t5-small", "UnicodeScripts"),
         ("slow", "not a fast"),
     ],
 )
 def test_other_tokenizers_work_as_before(name, reason, tmp_path):
     stock = ByT5Tokenizer() if name == "slow" else AutoTokenizer.from_pretrained(name)
+    if name != "slow":
+        stock.backend_tokenizer.pre_tokenizer = pre_tokenizers.UnicodeScripts()
     fast = speed_up(stock)
     assert pickle.loads(pickle.dumps(fast)).engine_status() == fast.engine_status()
     assert isinstance(fast, type(stock))

@@ -1,4 +1,4 @@
-"""`speed_up` changes no result of ten real byte-level tokenizers, and the engine serves them all.
+"""`speed_up` changes no result of real tokenizers of every kind, and the engine serves them all.
 
 Set HF_TIKTOKEN_TEST_ALL=1 to check all of the text, and to copy and save the large tokenizers too.
 """
@@ -19,12 +19,18 @@ from tests.speeding_up.sameness import assert_same_outcome, saved_files
 
 EVERYTHING = bool(os.environ.get("HF_TIKTOKEN_TEST_ALL"))
 IN_DATA = ["cl100k_community", "deepseek_v3", "gpt_oss", "llama3_1_instruct", "qwen3"]
+IN_DATA += ["claude_legacy", "gemma3", "llama2"]
 ON_HUB = [
     "FacebookAI/roberta-base",
     "answerdotai/ModernBERT-base",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "openai-community/gpt2",
     "openai/whisper-tiny",
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-cased",
+    "sentence-transformers/all-mpnet-base-v2",
+    "FacebookAI/xlm-roberta-base",
+    "google-t5/t5-small",
 ]
 
 
