@@ -61,12 +61,12 @@ class Encoder:
     """
 
     def __init__(self, spec: Spec, parts: SharedParts | None = None, use_engine: bool = True) -> None:
-        self.spec, self._use_engine, self._fallback = spec, use_engine, Fallback(spec, parts)
-        self._path: EncodingPath = self._fallback
+        self.spec, self._use_engine, self.fallback = spec, use_engine, Fallback(spec, parts)
+        self._path: EncodingPath = self.fallback
         self.status = EngineStatus(False, 'engine="tokenizers" was asked for')
         if use_engine:
             try:
-                self._path, self.status = Engine(spec, self._fallback), EngineStatus(True)
+                self._path, self.status = Engine(spec, self.fallback), EngineStatus(True)
             except (NotCovered, ImportError) as reason:  # tiktoken compiles patterns, and may be missing
                 self.status = EngineStatus(False, str(reason))
         self._listers: dict[Allowed, ShortCall] = {}
@@ -137,7 +137,7 @@ class Encoder:
             return Markers(before, after)
         name = self.spec.roles.get("eos_token")
         id_ = next((token.id for token in self.spec.added_tokens if token.content == name), None)
-        if id_ is None and (name is None or (id_ := self._fallback.backend().token_to_id(name)) is None):
+        if id_ is None and (name is None or (id_ := self.fallback.backend().token_to_id(name)) is None):
             raise ValueError(
                 f"{self.spec.name or 'This tokenizer'} has no end-of-sequence token to put between "
                 "documents. Set its eos_token first."

@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from hf_tiktoken.convert.live import LiveModel, parse_model
+from hf_tiktoken.convert import build_backend
+from hf_tiktoken.convert.live import LiveModel
 from hf_tiktoken.engine.coverage import NotCovered
 from hf_tiktoken.engine.kernels.structures import (
     DECLINED,
@@ -32,7 +33,7 @@ from hf_tiktoken.engine.tables import (
     pack,
     unknowns_of,
 )
-from hf_tiktoken.vocab.spec import SavedModel
+from hf_tiktoken.vocab.spec import SavedModel, Spec
 
 _NO_MERGES = unused(Model)._replace(unreachable=new_memo(0, 0, 0))
 _UNKNOWN_PENALTY = 10.0
@@ -61,10 +62,11 @@ def wordpiece_tables(saved: ModelJson, alphabet: Alphabet) -> ModelTables:
 
 
 def unigram_tables(saved_model: SavedModel, alphabet: Alphabet) -> ModelTables:
-    saved = saved_model.read()
-    if not isinstance(saved_model, LiveModel):
+    if isinstance(saved_model, LiveModel):
+        saved = saved_model.read()
+    else:
         # `tokenizers` reads the last digit of a score differently from Python, which decides how ties fall.
-        saved = json.loads(parse_model(saved_model.text or json.dumps(saved).encode()).__getstate__())
+        saved = json.loads(build_backend(Spec("The Unigram model", saved_model)).model.__getstate__())
     names, scores = (
         [name for name, _ in saved["vocab"]],
         np.array([score for _, score in saved["vocab"]], float),

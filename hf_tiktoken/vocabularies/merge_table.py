@@ -10,7 +10,7 @@ import numpy as np
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.convert.merges import merges_of
-from hf_tiktoken.engine.bpe import saved_model
+from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.engine.training import merge_each
 from hf_tiktoken.pattern.charsets import code_points
 from hf_tiktoken.vocab.spec import JsonObject, RankModel, SavedModel, Spec
