@@ -25,7 +25,7 @@ _FLOOR_DIVISOR = 32
 """In real text, the last merge is at least a tenth as common as the pieces divided by the merges."""
 
 
-def _kernels() -> Library:
+def require_kernels() -> Library:
     if library := find_library():
         return library
     raise ImportError(
@@ -45,7 +45,7 @@ class Trainer:
     """Counts the pieces of encoded texts, and then learns merges from them, once."""
 
     def __init__(self) -> None:
-        self._kernels = _kernels()
+        self._kernels = require_kernels()
         self._pieces = PieceCounts(
             np.full(BLOCK, EDGE, np.int32),
             np.zeros(1, np.int64),
@@ -131,17 +131,19 @@ def _with_room(queue: PairQueue) -> PairQueue:
     )
 
 
-def merge_each(ids: np.ndarray, starts: np.ndarray, merges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Merge each `ids[starts[i]:starts[i + 1]]` in place, by rows of (left id, right id, merged id).
-
-    Returns where each then stops, and the row of its last merge, or -1. There is an `i` for every id.
-    """
+def index_merges(merges: np.ndarray, n_ids: int) -> MergeIndex:
+    """From rows of (left id, right id, merged id), best first."""
     left, right, merged = merges.T
     order = np.argsort(left.astype(np.int64) << 32 | right, kind="stable")
-    index = MergeIndex(
-        starts_of(np.bincount(left, minlength=len(starts))),
-        *(column.astype(np.int32) for column in (right[order], order, merged)),
-    )
+    columns = (column.astype(np.int32) for column in (right[order], order, merged))
+    return MergeIndex(starts_of(np.bincount(left, minlength=n_ids)), *columns)
+
+
+def merge_each(ids: np.ndarray, starts: np.ndarray, merges: MergeIndex) -> tuple[np.ndarray, np.ndarray]:
+    """Merge each `ids[starts[i]:starts[i + 1]]` in place.
+
+    Returns where each then stops, and the rank of its last merge, or -1.
+    """
     stops, last = np.empty(len(starts) - 1, np.int64), np.full(len(starts) - 1, -1, np.int32)
-    _kernels().merge_spellings(ids, starts, index, np.empty_like(ids), stops, last)
+    require_kernels().merge_spellings(ids, starts, merges, np.empty_like(ids), stops, last)
     return stops, last

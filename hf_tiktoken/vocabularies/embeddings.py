@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hf_tiktoken.engine import Encoder, open_encoder
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike
 from hf_tiktoken.vocab.spec import UNASSIGNED
-from hf_tiktoken.vocabularies.merge_table import read_table
+from hf_tiktoken.vocabularies.merge_table import GAP, read_table
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -42,7 +42,7 @@ def _names(encoder: Encoder) -> list[str]:
     names = read_table(encoder.spec).names
     for token in encoder.spec.added_tokens:
         names[token.id] = token.content
-    return [name or UNASSIGNED.format(id_) for id_, name in enumerate(names)]
+    return [UNASSIGNED.format(id_) if name == GAP else name for id_, name in enumerate(names)]
 
 
 def _shared_ids(old_names: list[str], new_names: list[str]) -> dict[int, int]:

@@ -16,7 +16,7 @@ from hf_tiktoken.vocab import FAMILIES, Family, Spec
 from hf_tiktoken.vocab.rank_file import checked_ranks
 from hf_tiktoken.vocab.ranked import ranked_spec
 from hf_tiktoken.vocab.spec import MAX_ID, MAX_TOKEN_BYTES, PADDING, SavedModel
-from hf_tiktoken.vocabularies.merge_table import MergeTable, check_kind, read_table, table_of_bytes
+from hf_tiktoken.vocabularies.merge_table import MergeTable, read_table, table_of_bytes
 from hf_tiktoken.vocabularies.rebuilding import fixed_ids, new_tokenizer, renumbered, with_settings
 from hf_tiktoken.vocabularies.texts import TrainingTexts, batches_of, progress_bar
 
@@ -57,9 +57,13 @@ def train_vocabulary(
     family = FAMILIES.get(like.lower()) if isinstance(like, str) and not os.path.exists(like) else None
     spec = _without_ranks(family) if family else with_settings(open_for_tool(like).spec, like)
     if isinstance(spec.model, SavedModel):
-        check_kind(spec, spec.model.read())
+        read_table(spec)  # which refuses other kinds
     table, spec = table_of_bytes(), _without_gap_padding(spec)
-    bytes_ = {token.id: table.ids[token.content] for token in spec.added_tokens if token.content in table.ids}
+    bytes_ = {
+        token.id: table.byte_ids[token.content]
+        for token in spec.added_tokens
+        if token.content in table.byte_ids
+    }
     others = [token.id for token in spec.added_tokens if token.id not in bytes_]
     if not fixed_ids(spec) <= {*bytes_, *others}:
         raise ValueError(

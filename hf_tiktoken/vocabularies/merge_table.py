@@ -3,28 +3,40 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.convert.merges import merges_of
-from hf_tiktoken.engine.model_json import saved_model
-from hf_tiktoken.engine.training import merge_each
+from hf_tiktoken.engine.coverage import NotCovered
+from hf_tiktoken.engine.kernels.training_structures import MergeIndex
+from hf_tiktoken.engine.model_json import ModelJson, saved_model
+from hf_tiktoken.engine.training import index_merges, merge_each, require_kernels
 from hf_tiktoken.pattern.charsets import code_points
-from hf_tiktoken.vocab.spec import JsonObject, RankModel, SavedModel, Spec
-from hf_tiktoken.vocab.spelling import ALPHABET, spell
+from hf_tiktoken.vocab.spec import MAX_ID, JsonObject, RankModel, SavedModel, Spec
+from hf_tiktoken.vocab.spelling import ALPHABET
 from hf_tiktoken.vocab.steps import is_byte_level
 
-NO_MERGES = np.zeros((0, 3), np.int64)
+GAP = " "
+"""In place of a token, for an id that the model lacks. No token is spelled with a raw space."""
+_ALPHABET = frozenset(ALPHABET)
 _UNSUPPORTED_SETTINGS = ("dropout", "continuing_subword_prefix", "end_of_word_suffix")
+
+
+class Origins(NamedTuple):
+    last_merges: np.ndarray
+    """For each token, the row of the merge that makes it; -1 for a byte, or a token that no merge reaches."""
+    unreached: dict[int, list[int]]
+    """The ids that only a whole piece can become, each with what merging makes of its bytes."""
 
 
 @dataclass(frozen=True)
 class MergeTable:
     names: list[str]
-    """Each id's token as the vocabulary spells it, such as "Ġworld"; empty where the model has no such id."""
+    """Each id's token as the vocabulary spells it, such as "Ġworld", or GAP."""
     merges: np.ndarray
     """Rows of (left id, right id, merged id), best first."""
     settings: JsonObject
@@ -35,42 +47,45 @@ class MergeTable:
         """Whether a piece that is a token becomes that token, even if no merges lead to it."""
         return bool(self.settings.get("ignore_merges"))
 
-    @lazy
-    def ids(self) -> dict[str, int]:
-        ids = dict(zip(self.names, range(len(self.names)), strict=True))
-        ids.pop("", None)
-        return ids
+    def ids_of(self, names: Collection[str]) -> dict[str, int]:
+        """Those of `names` that the model has."""
+        found = compress(range(len(self.names)), map(set(names).__contains__, self.names))
+        return {self.names[id_]: id_ for id_ in found}
 
     @lazy
-    def _merged_spellings(self) -> tuple[np.ndarray, ...]:
-        """The ids that merging makes of each token's bytes; where they start and stop; and the last merge."""
-        byte_ids = np.full(ord(max(ALPHABET)) + 2, -1, np.int32)
-        byte_ids[code_points(ALPHABET)] = [self.ids.get(name, -1) for name in ALPHABET]
-        ids = byte_ids.take(code_points("".join(self.names)), mode="clip")
-        starts = starts_of(ids >= 0)[starts_of(np.fromiter(map(len, self.names), np.int64))]
-        ids = ids[ids >= 0]
-        return ids, starts[:-1], *merge_each(ids, starts, self.merges)
+    def byte_ids(self) -> dict[str, int]:
+        return self.ids_of(ALPHABET)
 
     @lazy
-    def last_merges(self) -> np.ndarray:
-        """For each id, the row of `merges` that makes it; -1 for a byte, or a token that no merge reaches.
+    def _index(self) -> MergeIndex:
+        return index_merges(self.merges, len(self.names))
+
+    def origins(self, ids: np.ndarray) -> Origins:
+        """Merge the bytes of each of these tokens.
 
         A file may list other ways to make a token, but they are never taken: wherever a token forms, nothing
         has crossed its edges, so its bytes have merged as they would alone.
         """
-        last = self._merged_spellings[-1]
-        return np.where(np.append(self.merges[:, 2], -1)[last] == np.arange(len(last)), last, -1)
+        names = list(map(self.names.__getitem__, ids.tolist()))
+        byte_ids = np.full(ord(max(ALPHABET)) + 2, -1, np.int32)
+        byte_ids[list(map(ord, self.byte_ids))] = list(self.byte_ids.values())
+        parts = byte_ids.take(code_points("".join(names)), mode="clip")
+        starts = starts_of(parts >= 0)[starts_of(np.fromiter(map(len, names), np.int64))]
+        parts = parts[parts >= 0]
+        stops, last = merge_each(parts, starts, self._index)
+        last[np.append(self.merges[:, 2], -1)[last] != ids] = -1
+        unreached = {
+            ids.item(index): parts[starts[index] : stops[index]].tolist()
+            for index in np.flatnonzero(stops - starts[:-1] > 1).tolist()
+            if self.takes_whole_pieces and _ALPHABET.issuperset(names[index])
+        }
+        return Origins(last, unreached)
 
     def unreached(self, added_ids: Collection[int]) -> dict[int, list[int]]:
-        """The tokens that only a whole piece can become, each with what merging makes of its bytes."""
+        """`Origins.unreached` for all but the added tokens."""
         if not self.takes_whole_pieces:
             return {}
-        ids, starts, stops, _ = self._merged_spellings
-        return {
-            id_: ids[starts[id_] : stops[id_]].tolist()
-            for id_ in np.flatnonzero(stops - starts > 1).tolist()
-            if id_ not in added_ids and set(self.names[id_]).issubset(ALPHABET)
-        }
+        return self.origins(np.flatnonzero(~np.isin(np.arange(len(self.names)), list(added_ids)))).unreached
 
     def as_model(self) -> SavedModel:
         quoted = np.array(list(map(json.encoder.encode_basestring, self.names)), object)
@@ -82,45 +97,53 @@ class MergeTable:
 
 
 def table_of_bytes() -> MergeTable:
-    return MergeTable(list(ALPHABET), NO_MERGES, {"type": "BPE", "ignore_merges": True})
+    return MergeTable(list(ALPHABET), np.zeros((0, 3), np.int64), {"type": "BPE", "ignore_merges": True})
 
 
 def read_table(spec: Spec) -> MergeTable:
     """Raises ValueError, naming the kind of tokenizer, for any but a byte-level BPE."""
+    require_kernels()
     if isinstance(spec.model, RankModel):
         ranks = spec.model.ranks
-        names = _by_id(dict(zip(map(spell, ranks), ranks.values(), strict=True)), spec)
-        return MergeTable(names, merges_of(spec.model), table_of_bytes().settings)
-    settings = spec.model.read()
-    check_kind(spec, settings)
-    ids, pairs = settings.pop("vocab"), settings.pop("merges")
-    if pairs and isinstance(pairs[0], str):
-        pairs = list(map(str.split, pairs[pairs[0].startswith("#version") :], repeat(" ")))
-    sides = np.fromiter(map(ids.__getitem__, chain.from_iterable(pairs)), np.int64).reshape(-1, 2)
-    merged = np.fromiter(map(ids.__getitem__, map("".join, pairs)), np.int64)
-    return MergeTable(_by_id(ids, spec), np.column_stack([sides, merged]), settings)
+        content, ends = np.frombuffer(b"".join(ranks), np.uint8), np.fromiter(map(len, ranks), int).cumsum()
+        letters = np.insert(code_points(ALPHABET)[content], ends[:-1], 0)  # NUL stands between the names
+        names = letters.astype("<u2").tobytes().decode("utf-16-le").split("\0")
+        ids = np.fromiter(ranks.values(), np.int64)
+        return MergeTable(_by_id(names, ids, spec), merges_of(spec.model), table_of_bytes().settings)
+    try:
+        saved = ModelJson(spec.model)
+        _check_kind(spec, saved)
+        merges = saved.merges()
+    except NotCovered as reason:
+        raise _refusal(spec, f"a tokenizer that cannot be read exactly, since {reason}") from None
+    # 0xFF is no part of UTF-8, so it can stand between the names.
+    joined = np.insert(saved.content[: saved.starts[-1]], saved.starts[1:-1], 0xFF).tobytes()
+    names = joined.decode(errors="surrogateescape").split("\udcff")
+    table = MergeTable(_by_id(names, saved.ids, spec), merges, saved.settings | {"type": "BPE"})
+    if saved.settings.get("byte_fallback") and len(table.byte_ids) < len(ALPHABET):
+        raise _refusal(spec, "a BPE with byte_fallback set")
+    return table
 
 
-def check_kind(spec: Spec, model: JsonObject) -> None:
-    if model.get("type") != "BPE":
-        kind = f"a {model.get('type') or ('Unigram' if 'unk_id' in model else 'WordPiece')} tokenizer"
-    elif not is_byte_level(spec.pre_tokenizer):
-        kind = "a BPE of characters, as SentencePiece makes"
-    elif setting := next(filter(model.get, _UNSUPPORTED_SETTINGS), None):
-        kind = f"a BPE with {setting} set"
-    elif model.get("byte_fallback") and not model["vocab"].keys() >= set(ALPHABET):
-        kind = "a BPE with byte_fallback set"
-    else:
-        return
-    raise ValueError(
+def _check_kind(spec: Spec, saved: ModelJson) -> None:
+    if saved.kind != "BPE":
+        raise _refusal(spec, f"a {saved.kind} tokenizer")
+    if not is_byte_level(spec.pre_tokenizer):
+        raise _refusal(spec, "a BPE of characters, as SentencePiece makes")
+    if setting := next(filter(saved.settings.get, _UNSUPPORTED_SETTINGS), None):
+        raise _refusal(spec, f"a BPE with {setting} set")
+
+
+def _refusal(spec: Spec, kind: str) -> ValueError:
+    return ValueError(
         f"{spec.name or 'This tokenizer'} is {kind}. Only a plain byte-level BPE, such as GPT-2's, Llama 3's "
         "or Qwen's, can be trained, extended or pruned here."
     )
 
 
-def _by_id(ids: dict[str, int], spec: Spec) -> list[str]:
-    if len(set(ids.values())) < len(ids):
-        raise ValueError(f"{spec.name or 'This tokenizer'} gives two tokens one id. Remove one of them.")
-    names = np.full(max([*ids.values(), *(token.id for token in spec.added_tokens)]) + 1, "", object)
-    names[list(ids.values())] = list(ids)
-    return names.tolist()
+def _by_id(names: list[str], ids: np.ndarray, spec: Spec) -> list[str]:
+    if ids.max() > MAX_ID or np.bincount(ids).max() > 1:
+        raise _refusal(spec, f"a BPE with two tokens of one id, or an id over {MAX_ID:,}")
+    by_id = np.full(max([ids.max(), *(token.id for token in spec.added_tokens)]) + 1, GAP, object)
+    by_id[ids] = np.array(names, object)
+    return by_id.tolist()

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
 from hf_tiktoken.vocab.spec import UNASSIGNED
-from hf_tiktoken.vocab.spelling import ALPHABET
-from hf_tiktoken.vocabularies.merge_table import MergeTable, read_table
+from hf_tiktoken.vocabularies.merge_table import GAP, MergeTable, read_table
 from hf_tiktoken.vocabularies.rebuilding import fixed_ids, new_tokenizer, renumbered, with_settings
 from hf_tiktoken.vocabularies.texts import TrainingTexts, batches_of
 
@@ -49,16 +49,13 @@ def prune_vocabulary(
     encoder = open_for_tool(tok)
     spec = with_settings(encoder.spec, tok)
     table = read_table(spec)
-    names = [*ALPHABET, table.settings.get("unk_token"), *spec.roles.values()]
-    tree = _MergeTree(table, fixed_ids(spec).union(table.ids[name] for name in names if name in table.ids))
-    if vocab_size is not None and not tree.fewest <= operator.index(vocab_size) <= tree.most:
-        raise ValueError(
-            f"vocab_size must be from {tree.fewest:,}, for the bytes and the added tokens, to {tree.most:,}, "
-            f"which is every token; not {vocab_size:,}."
-        )
+    named = table.ids_of(list(filter(None, [table.settings.get("unk_token"), *spec.roles.values()])))
+    tree = _MergeTree(table, {*fixed_ids(spec), *table.byte_ids.values(), *named.values()})
+    if vocab_size is not None:
+        tree.check_size(vocab_size)
     kept = tree.pruned(_count_uses(encoder, texts, len(table.names), progress), vocab_size)
     old_ids, new_ids = np.flatnonzero(kept).tolist(), kept.cumsum() - 1
-    rows = np.sort(table.last_merges[kept & (table.last_merges >= 0)])
+    rows = np.sort(tree.last_merges[kept & (tree.last_merges >= 0)])
     pruned = MergeTable([table.names[id_] for id_ in old_ids], new_ids[table.merges[rows]], table.settings)
     spec = renumbered(spec, {id_: new_ids.item(id_) for id_ in fixed_ids(spec)})
     return new_tokenizer(spec, pruned, encoder, "pruned")
@@ -78,22 +75,42 @@ def _count_uses(encoder: Encoder, texts: TrainingTexts, n_ids: int, progress: bo
 
 
 class _MergeTree:
-    """What each token is made from. The ids in `fixed` always stay."""
+    """What tokens are made from. That is worked out only for those that may stay, which are often few."""
 
     def __init__(self, table: MergeTable, fixed: Collection[int]) -> None:
-        self._is_merged = table.last_merges >= 0
-        self._sides = np.append(table.merges[:, :2], [[0, 0]], axis=0)[table.last_merges]
-        # Without its parts, tiktoken might find a way to such a token where the list of merges has none.
-        self._unreached = table.unreached(fixed)
+        """The ids in `fixed` always stay."""
+        self._table, self._fixed_ids = table, fixed
+        self.last_merges = np.full(len(table.names), -1)
+        self._is_known = np.zeros(len(table.names), bool)
+        self._unreached: dict[int, list[int]] = {}
         self._fixed = self._with_parts(np.isin(np.arange(len(table.names)), list(fixed)))
+
+    @lazy
+    def _tokens(self) -> np.ndarray:
+        """All ids but the gaps."""
         filler = UNASSIGNED.partition("{")[0]
-        self._tokens = self._fixed | [bool(name) and not name.startswith(filler) for name in table.names]
-        self.fewest, self.most = int(self._fixed.sum()), int(self._tokens.sum())
+        return self._fixed | [name != GAP and not name.startswith(filler) for name in self._table.names]
+
+    def check_size(self, size: int) -> None:
+        if not self._fixed.sum() <= operator.index(size) <= self._tokens.sum():
+            raise ValueError(
+                f"vocab_size must be from {self._fixed.sum():,}, for the bytes and the added tokens, to "
+                f"{self._tokens.sum():,}, which is every token; not {size:,}."
+            )
 
     def _parts_of(self, chosen: np.ndarray) -> np.ndarray:
-        """Those of all the chosen tokens, end to end."""
+        """Those of all the chosen tokens, end to end.
+
+        A token that no merge reaches keeps what its bytes merge into. Without those, tiktoken might find a
+        way to it where the list of merges has none.
+        """
+        unknown = np.flatnonzero(chosen & ~self._is_known)
+        self.last_merges[unknown], unreached = self._table.origins(unknown)
+        self._unreached |= {id_: parts for id_, parts in unreached.items() if id_ not in self._fixed_ids}
+        self._is_known |= chosen
+        sides = self._table.merges[self.last_merges[chosen & (self.last_merges >= 0)], :2]
         others = chain.from_iterable(parts for id_, parts in self._unreached.items() if chosen[id_])
-        return np.append(self._sides[chosen & self._is_merged], np.fromiter(others, np.int64))
+        return np.append(sides, np.fromiter(others, np.int64))
 
     def _with_parts(self, chosen: np.ndarray) -> np.ndarray:
         """The chosen tokens and every token on the way to them."""
@@ -109,8 +126,8 @@ class _MergeTree:
         kept = needed if size <= needed.sum() else self._tokens.copy()
         n_users = np.bincount(self._parts_of(kept), minlength=len(kept)) + self._fixed
         leaves = np.flatnonzero(kept & (n_users == 0)).tolist()
-        users, counts, is_merged = n_users.tolist(), uses.tolist(), self._is_merged.tolist()
-        lefts, rights = self._sides.T.tolist()
+        users, counts, is_merged = n_users.tolist(), uses.tolist(), (self.last_merges >= 0).tolist()
+        lefts, rights = np.append(self._table.merges, [[0, 0, 0]], axis=0)[self.last_merges, :2].T.tolist()
 
         def parts(id_: int) -> Collection[int]:
             return (lefts[id_], rights[id_]) if is_merged[id_] else self._unreached.get(id_, ())

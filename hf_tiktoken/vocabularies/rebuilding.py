@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.vocab.spec import UNASSIGNED, JsonObject, Spec, Step
-from hf_tiktoken.vocabularies.merge_table import MergeTable
+from hf_tiktoken.vocabularies.merge_table import GAP, MergeTable
 
 if TYPE_CHECKING:
     from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
@@ -88,9 +88,12 @@ def with_table(spec: Spec, table: MergeTable) -> Spec:
     """`tokenizers` numbers added tokens from the model's end, so any that come before it go into it."""
     added = {token.id: token.content for token in spec.added_tokens}
     n_ids = len(table.names)
-    while not table.names[n_ids - 1]:
+    while table.names[n_ids - 1] == GAP:
         n_ids -= 1
-    names = [name or added.get(id_) or UNASSIGNED.format(id_) for id_, name in enumerate(table.names[:n_ids])]
+    names = [
+        name if name != GAP else added.get(id_, UNASSIGNED.format(id_))
+        for id_, name in enumerate(table.names[:n_ids])
+    ]
     return replace(spec, model=replace(table, names=names).as_model())
 
 

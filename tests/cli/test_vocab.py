@@ -23,7 +23,7 @@ def file(tmp_path):
     [
         (["train", "--vocab-size", 268], lambda: train_vocabulary(USED, 268, "gpt2"), r'" \x1b\x1b"'),
         (["extend", "--tokens", 4], lambda: extend_vocabulary("gpt2", USED, 4), r'" \x1b\x1b"'),
-        (["prune"], lambda: prune_vocabulary("gpt2", USED), 'No longer used: " hello"'),
+        (["prune"], lambda: prune_vocabulary("gpt2", USED), 'Lost: " hello"'),
     ],
 )
 def test_it_saves_a_folder_and_reports_on_held_out_text(arguments, make, example, run, file, tmp_path):

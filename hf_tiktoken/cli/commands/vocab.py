@@ -175,19 +175,17 @@ class _HeldOut:
 
 
 def _print_changes(texts: list[str], old: "Encoder", new: "Encoder") -> None:
-    before, after = _uses(texts, old), _uses(texts, new)
+    """The counts, and the commonest tokens of the texts that only one of the vocabularies has."""
+    from hf_tiktoken.vocabularies import id_map
+
+    before, after = (Counter(encoder.encode_plain(texts).ids.tolist()) for encoder in (old, new))
     change = after.total() / max(before.total(), 1) - 1
     print(f"Held-out text: {before.total():,} tokens before, {after.total():,} after ({change:+.1%}).")
-    for heading, uses, others in (("Gained", after, before), ("No longer used", before, after)):
-        examples = [token for token, _ in uses.most_common() if token not in others][:_N_EXAMPLES]
-        if examples:
-            shown = (printable(token.decode(errors="backslashreplace")) for token in examples)
+    new_ids = id_map(old, new)
+    for heading, encoder, uses, shared_ids in (
+        ("Gained", new, after, set(new_ids.values())),
+        ("Lost", old, before, set(new_ids)),
+    ):
+        if ids := [id_ for id_, _ in uses.most_common() if id_ not in shared_ids][:_N_EXAMPLES]:
+            shown = (printable(token.decode(errors="backslashreplace")) for token in encoder.token_bytes(ids))
             print(f"{heading}:", *(f'"{text}"' for text in shown))
-
-
-def _uses(texts: list[str], encoder: "Encoder") -> Counter[bytes]:
-    counts = Counter(encoder.encode_plain(texts).ids.tolist())
-    uses: Counter[bytes] = Counter()
-    for token, count in zip(encoder.token_bytes(counts), counts.values(), strict=True):
-        uses[token] += count
-    return uses
