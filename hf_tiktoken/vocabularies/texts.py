@@ -49,7 +49,7 @@ def batches_of(texts: TrainingTexts, encoder: Encoder, progress: bool | None) ->
                     bar.update(size)
                     batch, size, total = [], 0, total + size
         if not total + size:
-            raise ValueError("The texts are empty. Give some text; an iterator can be read only once.")
+            raise ValueError("The texts are empty. Give some text like that which the vocabulary is for.")
         if batch:
             yield batch
 
