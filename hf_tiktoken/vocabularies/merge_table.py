@@ -49,6 +49,8 @@ class MergeTable:
 
     def ids_of(self, names: Collection[str]) -> dict[str, int]:
         """Those of `names` that the model has."""
+        if not names:
+            return {}
         found = compress(range(len(self.names)), map(set(names).__contains__, self.names))
         return {self.names[id_]: id_ for id_ in found}
 

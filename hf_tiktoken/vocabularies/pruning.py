@@ -49,7 +49,8 @@ def prune_vocabulary(
     encoder = open_for_tool(tok)
     spec = with_settings(encoder.spec, tok)
     table = read_table(spec)
-    named = table.ids_of(list(filter(None, [table.settings.get("unk_token"), *spec.roles.values()])))
+    names = {table.settings.get("unk_token"), *spec.roles.values()} - {t.content for t in spec.added_tokens}
+    named = table.ids_of(list(filter(None, names)))
     tree = _MergeTree(table, {*fixed_ids(spec), *table.byte_ids.values(), *named.values()})
     if vocab_size is not None:
         tree.check_size(vocab_size)
