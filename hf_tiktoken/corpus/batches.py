@@ -22,17 +22,18 @@ Batch: TypeAlias = "Mapping[str, Column] | pyarrow.Table | pyarrow.RecordBatch |
 EncodedBatch: TypeAlias = "dict[str, Column] | pyarrow.Table | pandas.DataFrame"
 
 
-def column_of(batch: Batch, name: str) -> Column:
-    """One column, as an Arrow array wherever the batch has it as one.
-
-    Raises TypeError if `batch` is no batch, and ValueError if it lacks the column.
-    """
+def column_names(batch: Batch) -> list[str]:
+    """Raises TypeError if `batch` is no batch."""
     if not any((isinstance(batch, Mapping), _is_table(batch), _is_frame(batch))):
         raise TypeError(
             f"A batch is an Arrow table, a DataFrame or a dict of columns, not {type(batch).__name__}."
         )
-    names = batch.column_names if _is_table(batch) else list(batch)
-    if name not in names:
+    return batch.column_names if _is_table(batch) else list(batch)
+
+
+def column_of(batch: Batch, name: str) -> Column:
+    """One column, as an Arrow array wherever the batch has it as one. Raises ValueError if there is none."""
+    if name not in (names := column_names(batch)):
         raise ValueError(f"The batch has no column {name!r}. Pass one of {names} as column.")
     # The batch of `Dataset.map` lists the columns that nobody has read or set, and so cannot have edited.
     # Its table has one row without batched=True too, and only reading the column shows that mistake.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hf_tiktoken._support.extras import require
 from hf_tiktoken._support.tokens import lengths_of
-from hf_tiktoken.corpus.rows import OFFSETS, TokenRows
+from hf_tiktoken.corpus.rows import LABELS, OFFSETS, POSITIONS, TokenRows
 
 if TYPE_CHECKING:
     import pyarrow
@@ -21,6 +21,8 @@ Texts: TypeAlias = "list[str] | pyarrow.Array | pyarrow.ChunkedArray"
 """A batch of documents, as an encoder takes it. An Arrow array holds valid strings and no null."""
 
 IDS = "input_ids"
+CHAT_LENGTHS = "seq_lengths"
+"""The lengths of the chats in a packed row. TRL's collator reads these, and not the positions."""
 
 
 class NotTextRow(Exception):
@@ -92,6 +94,10 @@ def to_columns(rows: TokenRows, *, lengths: bool = False) -> dict[str, "pyarrow.
         else:
             entries = numbers(values)
         columns[name] = pa.ListArray.from_arrays(row_starts, entries)
+    if LABELS in rows.extras and POSITIONS in rows.extras:
+        chat_starts = np.append(np.flatnonzero(rows.extras[POSITIONS] == 0), len(rows.ids))
+        first_chats = numbers(chat_starts.searchsorted(rows.row_starts))
+        columns[CHAT_LENGTHS] = pa.ListArray.from_arrays(first_chats, numbers(lengths_of(chat_starts)))
     if lengths:
         columns["length"] = numbers(lengths_of(rows.row_starts))
     return columns

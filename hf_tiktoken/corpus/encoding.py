@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hf_tiktoken._support import texts as batching
 from hf_tiktoken._support.trimming import trimmed_offsets
 from hf_tiktoken.corpus.columns import Texts
-from hf_tiktoken.corpus.packing import pack_stream, surround, with_position_ids
+from hf_tiktoken.corpus.packing import find_markers, pack_stream, surround, with_position_ids
 from hf_tiktoken.corpus.reading import Advance, BadRecords, CorpusFile, read_documents, size_of
 from hf_tiktoken.corpus.rows import OFFSETS, TokenRows
 from hf_tiktoken.engine import Encoder, Markers
@@ -21,6 +21,7 @@ from hf_tiktoken.engine.tokens import Tokens
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _BATCHES_AHEAD = 3
+_MOST_BLANK_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,19 @@ class DocumentEncoder:
         tokens = self.encoder.encode(texts, None if self.match_special else frozenset())
         extras = {OFFSETS: self._offsets_of(tokens)} if self.offsets else {}
         rows = TokenRows(tokens.ids, tokens.row_starts, extras)
-        rows = surround(rows, *self.markers, unless_there=self.match_special)
+        rows = surround(rows, *self.markers, self._markers_in(rows) if self.match_special else None)
         return with_position_ids(rows) if self.position_ids else rows
+
+    def _markers_in(self, rows: TokenRows) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which rows spell their own BOS, and which their EOS. Qwen's chats have a line end after that."""
+        has_before, has_after = find_markers(rows.ids, rows.row_starts, *self.markers)
+        if len(self.markers.after) == 1 and len(places := np.flatnonzero(rows.ids == self.markers.after[0])):
+            starts, ends = rows.row_starts[:-1], rows.row_starts[1:]
+            tails = places[places.searchsorted(ends) - 1] + 1  # where the text after the last EOS starts
+            is_near = (starts + has_before * len(self.markers.before) < tails) & (tails < ends)
+            for row in np.flatnonzero(is_near & (ends - tails <= _MOST_BLANK_TOKENS)):
+                has_after[row] = not self.encoder.text_of(rows.ids[tails[row] : ends[row]].tolist()).strip()
+        return has_before, has_after
 
     def _offsets_of(self, tokens: Tokens) -> NDArray[np.int32]:
         offsets = tokens.offsets
@@ -54,10 +66,6 @@ class DocumentEncoder:
         spec = self.encoder.spec
         tokenizer = spec.model.digest, spec.normalizer, spec.pre_tokenizer, spec.post_processor
         return tokenizer, spec.added_tokens, self.markers, self.match_special, self.offsets, self.position_ids
-
-    def no_rows(self) -> TokenRows:
-        """An empty result, which shows the columns that every result has."""
-        return self([""]).split_at_row(0)[0]
 
 
 def document_markers(
@@ -101,6 +109,10 @@ class BatchOrigin(NamedTuple):
     earlier_documents: int = 0
     earlier_bad_records: int = 0
     """With `earlier_documents`, what the files before `first_file` held. A resumed run does not read them."""
+    earlier_too_long: int = 0
+    earlier_nothing_to_learn: int = 0
+    earlier_truncated: int = 0
+    """These three count the chats before the batch that did not reach the rows whole."""
 
 
 @dataclass
@@ -120,6 +132,10 @@ class EncodingJob:
     def settings(self) -> tuple[object, ...]:
         """All that decides the rows, other than the files. Its `repr` is the same in every process."""
         return self.column, self.text_encoding, self.block_size, self.encode.settings()
+
+    def no_rows(self) -> TokenRows:
+        """An empty result, which shows the columns that every result has."""
+        return self.encode([""]).split_at_row(0)[0]
 
     def rows(self, advance: Advance) -> Iterator[TokenRows]:
         return self.packed(rows for _, rows in self.documents(BatchOrigin(), advance))

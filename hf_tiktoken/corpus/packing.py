@@ -26,17 +26,20 @@ def find_markers(
 
 
 def surround(
-    rows: TokenRows, before: Sequence[int], after: Sequence[int], *, unless_there: bool = False
+    rows: TokenRows,
+    before: Sequence[int],
+    after: Sequence[int],
+    present: tuple[NDArray[np.bool_], NDArray[np.bool_]] | None = None,
 ) -> TokenRows:
     """Put these ids around every row, with the offsets (0, 0) that all added tokens have.
 
-    With `unless_there`, a row that has them already, as a rendered chat has its BOS, does not get them again.
+    `present` says which rows have each already, as a rendered chat has its BOS, and do not get it again.
     """
     if not before and not after:
         return rows
     needs_before = needs_after = np.ones(rows.n_rows, bool)
-    if unless_there:
-        needs_before, needs_after = (~has for has in find_markers(rows.ids, rows.row_starts, before, after))
+    if present:
+        needs_before, needs_after = (~has for has in present)
     row_starts = rows.row_starts + starts_of(len(before) * needs_before + len(after) * needs_after)
     ids, is_from_text = np.empty(row_starts[-1], np.int32), np.ones(row_starts[-1], bool)
     for places, marker in (

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hf_tiktoken._support import texts
 from hf_tiktoken._support.tokens import lengths_of, starts_of
@@ -14,6 +14,10 @@ OFFSETS = "offset_mapping"
 """The (start, end) of each token, in characters of its document."""
 POSITIONS = "position_ids"
 """How many tokens of the same document come before each token in its row."""
+LABELS = "labels"
+"""The id of each token that a model is to learn, and NOT_LEARNED for the others."""
+NOT_LEARNED = -100
+_PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
 
 class TokenRows(NamedTuple):
@@ -102,3 +106,17 @@ def ends_of_batches(lengths: NDArray[np.int64]) -> Iterator[int]:
     while end < len(lengths):
         end = min(int(np.searchsorted(starts, starts[end] + 2 * texts.BATCH_CHARACTERS)), len(lengths))
         yield end
+
+
+def percentiles(lengths: ArrayLike, counts: ArrayLike | None = None) -> dict[str, int]:
+    """For each percentile, the least of `lengths` that so many of them do not exceed. Empty for none.
+
+    `counts` says how often each length occurs, if not once.
+    """
+    if not np.size(lengths):
+        return {}
+    weights = None if counts is None else np.asarray(counts)
+    found = np.percentile(
+        np.asarray(lengths), [*_PERCENTILES.values()], method="inverted_cdf", weights=weights
+    )
+    return dict(zip(_PERCENTILES, map(int, found), strict=True))

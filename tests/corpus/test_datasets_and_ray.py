@@ -8,9 +8,11 @@ import sys
 import pytest
 
 from hf_tiktoken import load
-from hf_tiktoken.corpus import BatchEncoder
+from hf_tiktoken.corpus import BatchEncoder, ChatEncoder
+from tests.chats.samples import CHATML, WEATHER, tiny_tokenizer
 
 datasets = pytest.importorskip("datasets")
+pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 
 TEXTS = [f"Document {number}: 東京は晴れ 🦜" * (number % 5) for number in range(300)]
@@ -18,7 +20,7 @@ TEXTS = [f"Document {number}: 東京は晴れ 🦜" * (number % 5) for number in
 IN_RAY = """
 import pickle, sys, ray
 with open(sys.argv[1], "rb") as file:
-    table, encoders = pickle.load(file)
+    table, encoders, chats, chat_encoder = pickle.load(file)
 ray.init(address="local", num_cpus=1, include_dashboard=False, object_store_memory=200_000_000)
 ray.data.DataContext.get_current().execution_options.preserve_order = True
 results = [
@@ -32,6 +34,9 @@ assert [(row["n"], row["text"], list(row["input_ids"])) for row in in_pandas] ==
 ray.data.from_arrow(table).map_batches(encoders[1], batch_format="pyarrow", batch_size=64).write_parquet(
     sys.argv[2], min_rows_per_file=20, max_rows_per_file=20
 )
+for batch_format in ("pyarrow", "numpy", "pandas"):
+    rows = ray.data.from_arrow(chats).map_batches(chat_encoder, batch_format=batch_format).take_all()
+    results.append([list(row["labels"]) for row in rows])
 with open(sys.argv[1], "wb") as file:
     pickle.dump(results, file)
 """
@@ -61,7 +66,10 @@ def test_ray_gives_what_datasets_gives(tokenizer, tmp_path):
         BatchEncoder(tokenizer(), block_size=32, position_ids=True),
     ]
     exchange = tmp_path / "exchange.pickle"
-    exchange.write_bytes(pickle.dumps((dataset.data.table, encoders)))
+    chats, chat_encoder = [WEATHER, WEATHER[:1] + WEATHER[-1:]], ChatEncoder(tiny_tokenizer(CHATML))
+    exchange.write_bytes(
+        pickle.dumps((dataset.data.table, encoders, pa.table({"messages": chats}), chat_encoder))
+    )
     # Without this file in its home, Ray asks cloud metadata services where it runs, even with statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     loopback_only = {
@@ -76,7 +84,8 @@ def test_ray_gives_what_datasets_gives(tokenizer, tmp_path):
         timeout=300,
     )
     expected = [dataset.map(encoder, batched=True, batch_size=64).to_list() for encoder in encoders]
-    *from_tables, from_dicts = pickle.loads(exchange.read_bytes())
+    *from_tables, from_dicts = (results := pickle.loads(exchange.read_bytes()))[:-3]
+    assert results[-3:] == [chat_encoder({"messages": chats})["labels"]] * 3
     assert from_tables == expected
     assert from_dicts == [(row["n"], row["text"], row["input_ids"]) for row in expected[0]]
     shards = [pq.read_table(path).to_pylist() for path in (tmp_path / "shards").iterdir()]

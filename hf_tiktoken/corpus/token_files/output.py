@@ -69,9 +69,7 @@ class TokenOutput:
     def _write_one(self, job: EncodingJob, recipe: Recipe, advance: Advance) -> WrittenTotals:
         totals = WrittenTotals()
         with _staged(self.path) as staged:
-            formats.write(
-                _counted(job.rows(advance), totals), [*staged.values()], recipe, job.encode.no_rows()
-            )
+            formats.write(_counted(job.rows(advance), totals), [*staged.values()], recipe, job.no_rows())
             self._refuse_foreign_files(self.path, None)
             self._refuse_emptying(staged, totals)
             # The new recipe is moved first, and vouches for the new files. If a kill comes before they
@@ -98,7 +96,7 @@ class TokenOutput:
             number, shard = totals.shards, self.shard(totals.shards)
             with _staged(shard) as staged:
                 rows = _counted(queue.take(size), totals)
-                formats.write(rows, [*staged.values()], replace(recipe, shard=number), job.encode.no_rows())
+                formats.write(rows, [*staged.values()], replace(recipe, shard=number), job.no_rows())
                 self._refuse_foreign_files(shard, number)
                 if number == 0:
                     self._refuse_emptying(staged, totals)

@@ -1,0 +1,78 @@
+"""The columns of a batch as plain JSON values, less the nulls with which Arrow fills missing keys."""
+
+import json
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from hf_tiktoken._support.extras import require
+from hf_tiktoken.corpus.batches import Column
+
+if TYPE_CHECKING:
+    import pyarrow
+
+_SCALARS = (str, int, float, bool, type(None))
+
+
+class _NotJson:
+    """Takes the place of an object whose methods a template must not reach, such as an image or a date."""
+
+    def __init__(self, value: object) -> None:
+        self._kind = type(value).__name__
+
+    def __str__(self) -> NoReturn:
+        raise ValueError(f"a value is a {self._kind}, which is not JSON")
+
+    def __repr__(self) -> str:
+        return f"a {self._kind}"
+
+
+def plain_values(column: Column) -> list[object]:
+    if hasattr(column, "chunks"):
+        return [value for chunk in column.chunks for value in _from_arrow(chunk)]
+    return _from_arrow(column) if hasattr(column, "null_count") else list(map(plain, column))
+
+
+def plain(value: object) -> object:
+    """A copy. Streaming datasets and Ray pass dicts that came from Arrow, so every None in one is dropped."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, dict | Mapping):
+        return {str(key): plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, str):
+        return str.__str__(value)
+    return plain(value.model_dump()) if hasattr(value, "model_dump") else _NotJson(value)
+
+
+def _from_arrow(array: "pyarrow.Array") -> list[object]:
+    """A field at a time, which is several times as fast as `to_pylist`. JSON text keeps its own nulls."""
+    pa = require("pyarrow", "arrow")
+    if pa.types.is_struct(array.type):
+        rows: list[dict[str, object]] = [{} for _ in range(len(array))]
+        for field, values in zip(array.type, array.flatten(), strict=True):
+            if values.null_count < len(values):
+                name = field.name
+                for row, value in zip(rows, _from_arrow(values), strict=True):
+                    if value is not None:
+                        row[name] = value
+        return _with_nulls(list(rows), array)
+    if pa.types.is_list(array.type) or pa.types.is_large_list(array.type):
+        ends = array.offsets.to_pylist() if len(array) else [0]
+        items = _from_arrow(array.values[ends[0] : ends[-1]])
+        return _with_nulls([items[start - ends[0] : end - ends[0]] for start, end in pairwise(ends)], array)
+    if getattr(array.type, "extension_name", None) == "arrow.json":
+        return [None if text is None else json.loads(text) for text in array.storage.to_pylist()]
+    values = array.to_pylist()
+    return values if array.type in (pa.string(), pa.large_string()) else list(map(plain, values))
+
+
+def _with_nulls(values: list[object], array: "pyarrow.Array") -> list[object]:
+    if not array.null_count:
+        return values
+    return [None if is_null else v for v, is_null in zip(values, array.is_null().to_pylist(), strict=True)]
