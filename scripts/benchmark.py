@@ -18,7 +18,7 @@ from benchmarks.tables import Row, print_heading, print_row
 
 GROUPS = (
     *("start_up", "workers", "encoding", "large_inputs", "single_calls", "sped_up", "edits_and_copies"),
-    *("pipelines", "corpus_jobs", "commands", "entities", "tools", "vocabularies"),
+    *("pipelines", "chats", "corpus_jobs", "commands", "entities", "tools", "vocabularies"),
 )
 
 

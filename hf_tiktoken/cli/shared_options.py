@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note
 from hf_tiktoken.corpus.reading import STANDARD_INPUT, read_text
 
 if TYPE_CHECKING:
+    from hf_tiktoken.corpus.chats.labelling import ChatLabeller, TrainOn
     from hf_tiktoken.engine import Encoder
     from hf_tiktoken.tools.foreign import AnyEncoder
     from hf_tiktoken.vocab import Spec
@@ -142,3 +143,35 @@ def given_text(text: str | None, file: Path | None, text_encoding: str) -> str:
     if os.path.isfile(text):
         note(f'Taking "{text}" as the text itself. To read the file of that name, use --file.')
     return text
+
+
+# Labelling chats
+
+TrainOnOption = Annotated[
+    Literal["assistant", "last", "all"] | None,
+    Option(
+        "--train-on", help="With --chat, learn every reply, the last, or all tokens.", default="assistant"
+    ),
+]
+TemplateOptionsOption = Annotated[
+    str | None,
+    Option(
+        "--chat-template-kwargs",
+        "JSON",
+        help='With --chat, variables for the template, such as {"enable_thinking": false}.',
+    ),
+]
+
+
+def chat_labeller(encoder: "Encoder", train_on: "TrainOn | None", options: str | None) -> "ChatLabeller":
+    from hf_tiktoken.corpus.chats.labelling import ChatLabeller
+    from hf_tiktoken.corpus.chats.layouts import checked_options
+    from hf_tiktoken.corpus.chats.sources import template_sources
+
+    try:
+        variables = checked_options(options or {})
+    except ValueError as error:
+        raise ValueError(f"--chat-template-kwargs: {error}.") from None
+    return ChatLabeller(
+        encoder, template_sources(None, encoder.spec), train_on or "assistant", variables, note
+    )

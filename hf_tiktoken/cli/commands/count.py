@@ -15,16 +15,14 @@ from hf_tiktoken.cli.output import FAILED, note, printable, progress, report
 from hf_tiktoken.corpus import reading
 from hf_tiktoken.corpus.reading import STANDARD_INPUT, BadRecords, CorpusFile, Format, name_of, size_of
 from hf_tiktoken.corpus.reading.files import format_of, some_files
+from hf_tiktoken.corpus.rows import percentiles
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from hf_tiktoken.engine import Encoder
 
 OVER_THE_LIMIT = 1
 _TWO_JSON_LINES = re.compile(r'\s*\{"[^\n]*\}\s*\n\{"')
 _COLUMN_STYLES = {"tokens": ",", "documents": ",", "requests": ",", "cost": ",.6f"}
-_PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
 
 class CountRow(TypedDict, total=False):
@@ -77,7 +75,8 @@ class CountCommand(NamedTuple):
         Format | None, Option("--format", help="Count documents in this format, as encode does.")
     ] = None
     chats: Annotated[
-        Sequence[Path], Option("--chat", "FILE", help="Count a chat request in JSON, or one on each line.")
+        Sequence[Path],
+        Option("--chat", "FILE", help="Count chat requests, or chats as encode --chat reads them."),
     ] = ()
     skip_bad: shared.SkipBadOption = False
     price: Annotated[
@@ -199,12 +198,13 @@ class CountCommand(NamedTuple):
             "tokens": sum(row["tokens"] for row in rows),
             "documents": n_documents,
             "bad_records": bad.count,
-            "lengths": _percentiles(np.concatenate(lengths)),
+            "lengths": percentiles(np.concatenate(lengths)),
             "files": rows,
         }
 
     def _count_chats(self) -> CountReport:
-        from hf_tiktoken.tools.chat import count_request
+        from hf_tiktoken.corpus.chats.reading import chat_records
+        from hf_tiktoken.tools.chat.records import RecordCounter
 
         if self.encoding is None and (self.family or self.pattern):
             raise ValueError("--family and --pattern describe a rank file. Name one with --encoding.")
@@ -215,13 +215,15 @@ class CountCommand(NamedTuple):
         paths = reading.list_files(self.chats)
         rows: list[CountRow] = []
         lines: list[CountRow] = []
-        counts = []
+        counts, count = [], RecordCounter(self.model, encoder, note)
         for path in paths:
             rows.append(row := CountRow(path=str(path), tokens=0, requests=0))
             n_bad = bad.count
-            for record in reading.json_records(path, self.text_encoding, bad=bad, unpack_array=False):
+            for record in chat_records(
+                CorpusFile(path, format_of(path) or Format.JSONL), self.text_encoding, bad=bad
+            ):
                 try:
-                    counted = count_request(record.value, self.model, encoding=encoder)  # type: ignore[arg-type]
+                    counted = count(record.value)
                     if self.limit is not None:
                         counted.check_complete()
                 except ValueError as error:
@@ -251,16 +253,8 @@ class CountCommand(NamedTuple):
         if len(lines) == len(rows) == 1:
             del rows[0]["requests"]
             return result
-        lengths = _percentiles([line["tokens"] for line in lines])
+        lengths = percentiles([line["tokens"] for line in lines])
         return {**result, "requests": len(lines), "lengths": lengths, "lines": lines}
-
-
-def _percentiles(lengths: "ArrayLike") -> dict[str, int]:
-    """For each percentile, the least of `lengths` that so many of them do not exceed. Empty for none."""
-    if not np.size(lengths):
-        return {}
-    found = np.percentile(np.asarray(lengths), list(_PERCENTILES.values()), method="inverted_cdf")
-    return dict(zip(_PERCENTILES, map(int, found), strict=True))
 
 
 def _as_table(result: CountReport) -> str:

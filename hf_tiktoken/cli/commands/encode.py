@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from hf_tiktoken._support.files import folder_holding
 from hf_tiktoken.cli import shared_options as shared
@@ -12,8 +12,10 @@ from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note, progress
 from hf_tiktoken.corpus.columns import prefer_system_allocator
 from hf_tiktoken.corpus.reading import STANDARD_INPUT, CorpusFile, Format, find_files, name_of, size_of
+from hf_tiktoken.corpus.rows import percentiles
 
 if TYPE_CHECKING:
+    from hf_tiktoken.corpus.chats.job import ChatJob
     from hf_tiktoken.corpus.encoding import EncodingJob
     from hf_tiktoken.corpus.token_files.output import TokenOutput
     from hf_tiktoken.corpus.token_files.resuming import WrittenTotals
@@ -50,7 +52,9 @@ class EncodeCommand(NamedTuple):
     ] = None
     column: Annotated[
         str | None,
-        Option("--column", "NAME", help="The field or column that holds the text.", default="text"),
+        Option(
+            "--column", "NAME", help="The field that holds the text, or a chat's messages.", default="text"
+        ),
     ] = None
     skip_bad: shared.SkipBadOption = False
     match_special: Annotated[
@@ -72,6 +76,19 @@ class EncodeCommand(NamedTuple):
         bool, Option("--position-ids", help="Add positions that restart at each document, to Parquet.")
     ] = False
     offsets: Annotated[bool, Option("--offsets", help="Add character offsets, to Parquet.")] = False
+    chat: Annotated[
+        bool, Option("--chat", help="The records are chats: render them, and add labels for fine-tuning.")
+    ] = False
+    train_on: shared.TrainOnOption = None
+    template_options: shared.TemplateOptionsOption = None
+    max_length: Annotated[
+        int | None, Option("--max-length", "N", help="With --chat, the most tokens in a row.", least=1)
+    ] = None
+    too_long: Annotated[
+        Literal["raise", "drop", "truncate"] | None,
+        Option("--too-long", help="What to do with a chat over --max-length.", default="raise"),
+    ] = None
+    pack: Annotated[bool, Option("--pack", help="Fill rows of --max-length with whole chats.")] = False
     shard_size: Annotated[
         str | None,
         Option(
@@ -100,7 +117,8 @@ class EncodeCommand(NamedTuple):
         source = shared.tokenizer_source(self.encoding, self.model)
         is_packed = self.block_size is not None or written_format == "flat"
         # Nothing but EOS shows where packed documents end.
-        job = self._job(files, source, eos=self.eos or self.eos_token is not None or is_packed)
+        chats = self._chat_job(files, source) if self.chat else None
+        job = chats or self._job(files, source, eos=self.eos or self.eos_token is not None or is_packed)
         with progress("Encoding", size) as advance:
             if target is None or written_format is None:
                 from hf_tiktoken.corpus.printed import as_lines
@@ -114,12 +132,36 @@ class EncodeCommand(NamedTuple):
                 source, bool(markers.after), is_packed, self.family, self.pattern, format=written_format
             )
             totals = target.write(job, with_tokenizer(recipe, encoder, markers), advance, note)
-        note(f"Encoded {_counted(job.n_documents, 'document')}.")
+        for line in _chat_summary(chats, target, totals) if chats else ():
+            note(line)
+        if not chats:
+            note(f"Encoded {_counted(job.n_documents, 'document')}.")
         note(_summary(target, totals, self.block_size))
 
     def _refuse_idle_options(self, written_format: str | None) -> None:
         is_parquet, has_rows = written_format == "parquet", written_format in (None, "parquet")
+        for_chats = {
+            "--train-on": self.train_on,
+            "--chat-template-kwargs": self.template_options,
+            "--max-length": self.max_length,
+            "--too-long": self.too_long,
+            "--pack": self.pack,
+        }
+        for_text = {
+            "--match-special": self.match_special,
+            "--eos": self.eos,
+            "--eos-token": self.eos_token,
+            "--block-size": self.block_size,
+            "--position-ids": self.position_ids,
+            "--offsets": self.offsets,
+        }
+        not_chats = "plain documents. With --chat the template ends each turn, and --pack fills rows"
         for name, is_given, applies, needs in (
+            ("--chat", self.chat, is_parquet, "--output with a .parquet file, which can hold labels"),
+            *((name, is_given, self.chat, "--chat") for name, is_given in for_chats.items()),
+            *((name, is_given, not self.chat, not_chats) for name, is_given in for_text.items()),
+            ("--pack", self.pack, self.max_length, "--max-length"),
+            ("--too-long", self.too_long, self.max_length, "--max-length"),
             ("--offsets", self.offsets, is_parquet, "--output with a .parquet file"),
             ("--offsets", self.offsets, not self.block_size, "documents, so it cannot go with --block-size"),
             ("--position-ids", self.position_ids, is_parquet, "--output with a .parquet file"),
@@ -149,6 +191,24 @@ class EncodeCommand(NamedTuple):
         encode = DocumentEncoder(encoder, markers, self.match_special, self.offsets, self.position_ids)
         return EncodingJob(
             files, encode, self.column, self.text_encoding, self.block_size, self.skip_bad, note
+        )
+
+    def _chat_job(self, files: list[CorpusFile], source: str) -> "ChatJob":
+        from hf_tiktoken.corpus.chats.job import ChatJob
+        from hf_tiktoken.corpus.chats.lengths import LengthRule
+        from hf_tiktoken.corpus.encoding import DocumentEncoder
+        from hf_tiktoken.engine import Markers
+
+        encoder = shared.open_tokenizer(source, self.family, self.pattern)
+        return ChatJob(
+            files,
+            DocumentEncoder(encoder, Markers([], [])),
+            self.column,
+            self.text_encoding,
+            skip_bad=self.skip_bad,
+            note=note,
+            labeller=shared.chat_labeller(encoder, self.train_on, self.template_options),
+            rule=LengthRule(self.max_length, self.too_long or "raise", self.pack),
         )
 
 
@@ -190,6 +250,23 @@ def _summary(target: "TokenOutput", totals: "WrittenTotals", block_size: int | N
     left_over = totals.tokens % block_size if block_size else 0
     last_row = f"; the last row has {left_over:,}" if left_over else ""
     return f"Wrote {_counted(totals.tokens, 'token')}{rows} to {where}{last_row}."
+
+
+def _chat_summary(job: "ChatJob", target: "TokenOutput", totals: "WrittenTotals") -> list[str]:
+    from hf_tiktoken.corpus.chats.job import written_chats
+
+    paths = map(target.shard, range(totals.shards)) if target.shard_size else [target.path]
+    lengths, n_learned = written_chats(paths)
+    spread = percentiles(list(lengths), list(lengths.values()))
+    lines = [
+        f"Encoded {_counted(lengths.total(), 'chat')} in {_counted(totals.tokens, 'token')}, of which "
+        f"{n_learned:,} ({n_learned / totals.tokens:.1%}) are learned.",
+        "Tokens a chat: " + ", ".join(f"{name} {n:,}" for name, n in spread.items()),
+        " ".join(job.losses.sentences()) or "No chat was dropped or truncated.",
+    ]
+    if job.rule.pack and job.rule.max_length:
+        lines.append(f"The rows are {totals.tokens / totals.rows / job.rule.max_length:.1%} full.")
+    return lines
 
 
 def _counted(number: int, noun: str) -> str:

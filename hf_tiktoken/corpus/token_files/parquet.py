@@ -52,14 +52,18 @@ def read_recipe(path: Path) -> Recipe | None:
 
 
 def recipe_if_unchanged(path: Path) -> Recipe | None:
-    """None unless `write` made the file. pyarrow keeps the metadata when a user adds columns."""
+    """None unless `write` made the file. pyarrow keeps the metadata when a user adds rows or columns."""
     try:
         with open_parquet(path) as file:
             names = file.schema_arrow.names
+            # Other writers add statistics by default, and `write` does not.
+            is_resaved = file.num_row_groups and file.metadata.row_group(0).column(0).is_stats_set
     except ValueError:
         return None
     recipe = read_recipe(path)
-    return recipe if recipe and set(names) <= set(recipe.columns or _EARLIER_COLUMNS) else None
+    if recipe is None or (is_resaved and recipe.columns):
+        return None
+    return recipe if set(names) <= set(recipe.columns or _EARLIER_COLUMNS) else None
 
 
 def read_ids(path: Path, advance: Advance) -> Iterator[IdBlock]:

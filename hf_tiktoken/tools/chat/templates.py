@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import cast
 
+from hf_tiktoken.corpus.chats.sources import choose_source, template_sources
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.tools.chat import fields
 from hf_tiktoken.tools.chat.fields import Fields, fields_of, objects_in, text_of
@@ -32,7 +33,7 @@ class ChatTemplate:
         placed = [(_checked(message, where), where) for message, where in fields.take_messages(request)]
         messages = [message for message, _ in placed]
         tools = [tool for tool, _ in objects_in(request.pop("tools", ()), "tools")]
-        source = self._source(has_tools=bool(tools))
+        source = choose_source(self._sources, has_tools=bool(tools))
         options = _take_options(request, source) | {"tools": tools or None}
 
         text = None
@@ -59,24 +60,11 @@ class ChatTemplate:
         tally.tokens += self._encoder.count(schema)
         tally.add_rest_of_request(request)
 
-    def _source(self, has_tools: bool) -> str:
-        name = "tool_use" if has_tools and "tool_use" in self._sources else "default"
-        if name not in self._sources:
-            raise ValueError(
-                f"The tokenizer has no default chat template, only {', '.join(self._sources)}. Load it, set "
-                "its chat_template to one of them, and give it as the encoding."
-            )
-        return self._sources[name]
-
 
 def template_of(tokenizer: object, encoder: Encoder) -> ChatTemplate | None:
     """The template that a loaded tokenizer has now, or else the one saved with the encoder's files."""
-    saved = getattr(tokenizer, "chat_template", encoder.spec.settings.get("chat_template"))
-    if not saved:
-        return None
-    if isinstance(saved, list):
-        saved = {entry["name"]: entry["template"] for entry in saved}
-    return ChatTemplate({"default": saved} if isinstance(saved, str) else saved, encoder)
+    sources = template_sources(tokenizer, encoder.spec)
+    return ChatTemplate(sources, encoder) if sources else None
 
 
 def _checked(message: Fields, where: str) -> Fields:

@@ -15,6 +15,7 @@ Detail = Literal["id", "offsets", "word", "bytes"]
 
 COLOURS = ("#bfdbfe", "#fde68a", "#bbf7d0", "#fbcfe8", "#ddd6fe")
 """Neighbouring tokens take these in turn. Their text is always dark, so they suit light and dark pages."""
+LEARNED_MARKS = "⟦⟧"
 TRAILING_SPACE = (
     "The text ends in a space. Most tokens carry their space in front, "
     "so this changes what a model predicts next."
@@ -45,6 +46,8 @@ class Drawing:
     entities: list[Span]
     details: tuple[Detail, ...] = ()
     """The facts to give for every token."""
+    shows_labels: bool = False
+    """Whether this is a chat, in which only the learned tokens are coloured."""
 
     @lazy
     def n_tokens(self) -> int:
@@ -62,7 +65,19 @@ class Drawing:
 
     def summary(self) -> str:
         """The counts in words, such as "2 tokens, 9 characters"."""
-        return f"{counted(self.n_tokens, 'token')}, {counted(len(self.text), 'character')}"
+        counts = f"{counted(self.n_tokens, 'token')}, {counted(len(self.text), 'character')}"
+        if not self.shows_labels:
+            return counts
+        n_learned = sum(token.learned for segment in self.segments for token in segment.tokens)
+        return f"{counts}; {counted(n_learned, 'token')} learned, between {' and '.join(LEARNED_MARKS)}"
+
+    def marks_around(self, index: int) -> tuple[str, str]:
+        """What stands before a segment and after it: a mark where a run of learned tokens starts or ends."""
+        if not (self.shows_labels and self.segments[index].learned):
+            return "", ""
+        opens = index == 0 or not self.segments[index - 1].learned
+        closes = index + 1 == len(self.segments) or not self.segments[index + 1].learned
+        return LEARNED_MARKS[0] * opens, LEARNED_MARKS[1] * closes
 
     def shared_characters(self) -> list[str]:
         """A line for each distinct segment that takes several tokens, giving their ids and bytes."""
@@ -87,7 +102,7 @@ class Drawing:
         if unknown := list(dict.fromkeys(segment.label for segment in self.segments if segment.unknown)):
             more = f" and {len(unknown) - _MOST_LISTED:,} more" * (len(unknown) > _MOST_LISTED)
             yield f"Unknown to {self.name}, so lost to the model: {' '.join(unknown[:_MOST_LISTED])}{more}"
-        if self.text.endswith(" "):
+        if self.text.endswith(" ") and not self.shows_labels:
             yield TRAILING_SPACE
 
     def _segment_at(self, position: int) -> int:

@@ -28,6 +28,7 @@ STYLE = """
  font:15px/1.5 ui-monospace,monospace;color:#111!important;text-align:center}
 .hft .shared{outline:1px dashed #b91c1c;outline-offset:-1px}
 .hft .box.dropped{color:#888!important}
+.hft .box.unlearned{background:#8882;color:inherit!important;opacity:.75}
 .hft .box.unknown{background:#b91c1c;color:#fff!important}
 .hft .box small,.hft .box b{display:block;font-size:11px;direction:ltr;user-select:none}
 .hft .box small,.hft .box mark{background:none;color:inherit!important}
@@ -141,6 +142,8 @@ def _explanations(drawings: Sequence[Drawing]) -> Iterator[str]:
         yield '<span class="box unknown">unknown</span>The vocabulary cannot spell this text.'
     if not all(segment.tokens for segment in segments):
         yield '<span class="box dropped">grey</span>The tokenizer drops this text.'
+    if drawings[0].shows_labels:
+        yield '<span class="box c2">coloured</span>These tokens are learned. Grey ones have the label -100.'
     if any(drawing.entities for drawing in drawings):
         yield "Each entity has its own underline, from [LABEL to LABEL]."
 
@@ -163,6 +166,8 @@ def _lanes(entities: list[Span]) -> dict[Span, int]:
 def _box(drawing: Drawing, index: int, lanes: dict[Span, int]) -> str:
     segment, names = drawing.segments[index], drawing.details
     kind = "unknown" if segment.unknown else f"c{index % len(COLOURS)}" if segment.tokens else "dropped"
+    if drawing.shows_labels:
+        kind = f"{kind} learned" if segment.learned else "unlearned"
     if len(segment.tokens) > 1:
         kind += " shared"
         names += ("bytes",) if "id" in names else ()
@@ -171,7 +176,8 @@ def _box(drawing: Drawing, index: int, lanes: dict[Span, int]) -> str:
     if segment.text and (entities := drawing.entities_by_segment.get(index)):
         label = _underlined(segment, entities, lanes)
         rows += _entity_labels(segment, entities, lanes)
-    return f'<span class="box {kind}" title="{segment.ids}">{label}{"".join(rows)}</span>'
+    opening, closing = drawing.marks_around(index)
+    return f'{opening}<span class="box {kind}" title="{segment.ids}">{label}{"".join(rows)}</span>{closing}'
 
 
 def _underlined(segment: Segment, entities: list[Span], lanes: dict[Span, int]) -> str:

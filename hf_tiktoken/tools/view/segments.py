@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import regex
 
+from hf_tiktoken._support.tokens import FlatTokens
 from hf_tiktoken.tools.foreign import AnyEncoder
 
 _GRAPHEME = regex.compile(r"\X")
@@ -31,6 +32,8 @@ class Token(NamedTuple):
     word_id: int | None
     unknown: bool
     """Whether it is a token such as `<unk>`, which stands for any text that the vocabulary cannot spell."""
+    learned: bool = False
+    """Whether it has a label, in a chat."""
 
 
 class Segment(NamedTuple):
@@ -57,6 +60,11 @@ class Segment(NamedTuple):
         """Whether the tokenizer cannot spell this text."""
         return any(map(_IS_UNKNOWN, self.tokens))
 
+    @property
+    def learned(self) -> bool:
+        """Whether its tokens have labels, in a chat."""
+        return any(token.learned for token in self.tokens)
+
 
 @functools.lru_cache(maxsize=1 << 16)
 def visible(text: str) -> str:
@@ -72,9 +80,14 @@ def visible_name(name: str) -> str:
 
 def segments_of(encoder: AnyEncoder, text: str, word_ids: bool) -> list[Segment]:
     """Tokenize `text` and return its segments in order."""
+    flat = encoder.encode_plain([text], offsets=True, word_ids=word_ids)
+    return segments_from(tokens_of(encoder, flat), text)
+
+
+def segments_from(all_tokens: Iterator[Token], text: str) -> list[Segment]:
     segments: list[Segment] = []
     covered = 0
-    for start, end, tokens in _sharing_characters(_tokens_of(encoder, text, word_ids)):
+    for start, end, tokens in _sharing_characters(all_tokens):
         if covered < start:
             _cover_gap(segments, text, covered, start)
         segments.append(Segment(text[start:end], start, end, tokens))
@@ -83,8 +96,7 @@ def segments_of(encoder: AnyEncoder, text: str, word_ids: bool) -> list[Segment]
     return segments
 
 
-def _tokens_of(encoder: AnyEncoder, text: str, word_ids: bool) -> Iterator[Token]:
-    flat = encoder.encode_plain([text], offsets=True, word_ids=word_ids)
+def tokens_of(encoder: AnyEncoder, flat: FlatTokens) -> Iterator[Token]:
     assert flat.offsets is not None
     ids = flat.ids.tolist()
     words = [None] * len(ids) if flat.word_ids is None else flat.word_ids.tolist()

@@ -13,6 +13,7 @@ from hf_tiktoken.tools.view.segments import visible
 
 _STYLES = [Style(color="black", bgcolor=colour) for colour in COLOURS]
 _UNKNOWN_STYLE = Style(color="bright_white", bgcolor="#b91c1c")
+_UNLEARNED_STYLES = [Style(dim=True), Style(dim=True, underline=True)]
 _WIDEST_PADDING = 40
 
 
@@ -28,7 +29,7 @@ def draw(drawing: Drawing, console: Console) -> Iterator[Styled]:
     if console.color_system and not console.no_color:
         yield from _coloured(drawing)
     else:
-        yield Styled("".join(f"│{s.label}{_line_end(s.text)}" for s in drawing.segments))
+        yield Styled("".join(_between_bars(drawing)))
         yield Styled("│" if _last_line_is_open(drawing) else "")
     yield Styled("\n" * _last_line_is_open(drawing) + "\n".join(lines) + "\n")
 
@@ -57,13 +58,20 @@ def as_plain_text(renderable: RenderableType) -> str:
 def _coloured(drawing: Drawing) -> Iterable[Styled]:
     for index, segment in enumerate(drawing.segments):
         style = _UNKNOWN_STYLE if segment.unknown else _STYLES[index % len(_STYLES)]
-        yield Styled(segment.label, style if segment.tokens else None)
+        if drawing.shows_labels:
+            opening, closing = drawing.marks_around(index)
+            style = style if segment.learned else _UNLEARNED_STYLES[index % 2]
+            yield from (Styled(opening), Styled(segment.label, style), Styled(closing))
+        else:
+            yield Styled(segment.label, style if segment.tokens else None)
         if "\n" in segment.text:
             yield Styled("\n")
 
 
-def _line_end(text: str) -> str:
-    return "│\n" if "\n" in text else ""
+def _between_bars(drawing: Drawing) -> Iterator[str]:
+    for index, segment in enumerate(drawing.segments):
+        opening, closing = drawing.marks_around(index)
+        yield f"│{opening}{segment.label}{closing}" + "│\n" * ("\n" in segment.text)
 
 
 def _last_line_is_open(drawing: Drawing) -> bool:
@@ -75,11 +83,11 @@ def _token_rows(drawing: Drawing) -> Iterator[list[str]]:
     names: list[Detail] = ["id", *(name for name in drawing.details if name != "id")]
     if shared:
         names.append("bytes")
-    yield ["text", *names, "entity" if drawing.entities else ""]
+    yield ["text", *names, "entity" if drawing.entities else "learned" if drawing.shows_labels else ""]
     for index, segment in enumerate(drawing.segments):
         label = segment.label
         entities = " ".join(visible(entity.label) for entity in drawing.entities_by_segment.get(index, ()))
         for token in segment.tokens:
             cells = [detail(token, n) if n != "bytes" or len(segment.tokens) > 1 else "" for n in names]
-            yield [label, *cells, entities]
+            yield [label, *cells, "yes" if token.learned else entities]
             label = ""
