@@ -17,8 +17,9 @@ from benchmarks.harness import OURS, Case, Job, Measurement, measure
 from benchmarks.tables import Row, print_heading, print_row
 
 GROUPS = (
-    *("start_up", "workers", "encoding", "large_inputs", "single_calls", "sped_up", "edits_and_copies"),
-    *("pipelines", "chats", "corpus_jobs", "commands", "entities", "tools", "vocabularies"),
+    *("start_up", "workers", "encoding", "large_inputs", "single_calls", "sped_up"),
+    *("other_models", "edits_and_copies", "pipelines", "chats", "corpus_jobs", "commands"),
+    *("entities", "tools", "vocabularies"),
 )
 
 

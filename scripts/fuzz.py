@@ -1,8 +1,8 @@
-"""Compare the engine with tiktoken on random vocabularies and texts, until time is up or they differ.
+"""Compare the engine with tiktoken and `tokenizers` on random tokenizers, until time is up or they differ.
 
 Example: HF_TIKTOKEN_BOUNDS_CHECKS=1 python scripts/fuzz.py --seconds 600
 
-Each round has one seed, which decides its pattern, vocabulary and texts. `--seed N --seconds 0` repeats one.
+Each round has one seed, which decides its tokenizers and texts. `--seed N --seconds 0` repeats one.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Sequence
 from itertools import accumulate, chain
+from pathlib import Path
 
 import regex
 import tiktoken
@@ -20,7 +21,7 @@ import tiktoken
 from hf_tiktoken.engine import Encoder, open_encoder
 from hf_tiktoken.engine.kernels.build import ensure_built
 from hf_tiktoken.engine.kernels.naming import BOUNDS_CHECKS
-from hf_tiktoken.engine.lists import as_lists
+from hf_tiktoken.engine.tokens import as_lists
 from hf_tiktoken.vocab import FAMILIES, resolve, vocabulary_of
 
 PATTERNS = sorted({family.pattern for family in FAMILIES.values()})
@@ -156,7 +157,20 @@ def compare(encoder: Encoder, oracle: tiktoken.Encoding, texts: list[str]) -> No
     )
 
 
+def compare_other_kinds(seed: int, texts: list[str]) -> None:
+    """A few tokenizers of each kind, with random steps. One of each also gets this round's texts."""
+    from tests.engine.random_tokenizers import KINDS, assert_same_tokens, check_one, random_backend
+
+    rng = random.Random(seed)
+    for kind in KINDS:
+        for _ in range(5):
+            check_one(rng, kind)
+        if open_encoder(backend := random_backend(rng, kind)).status.running:
+            assert_same_tokens(backend, texts[seed % 4 :: 4])
+
+
 def main() -> None:
+    sys.path.append(str(Path(__file__).parents[1]))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=float, default=60, help="no round starts after this long")
     parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="of the first round")
@@ -172,6 +186,8 @@ def main() -> None:
         oracle, texts = real or random_encoding(writer), writer.texts()
         try:
             compare(open_encoder(oracle), oracle, texts)
+            if not real:
+                compare_other_kinds(seed, texts)
         except Exception:
             print(f"Seed {seed} fails. Its pattern is {oracle._pat_str}", file=sys.stderr)
             raise

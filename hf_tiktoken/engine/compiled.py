@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from hf_tiktoken.engine.fallback import Fallback
 from hf_tiktoken.engine.kernels import structures as kernel
 from hf_tiktoken.engine.kernels.structures import DECLINED, Output, Rules, Workspace, unused
 from hf_tiktoken.engine.library import ASCII_HEADER, NO_LIBRARY, SHARED, find_library, kernels, pack
-from hf_tiktoken.engine.parallel import copy_of, encode_in_parallel
+from hf_tiktoken.engine.parallel import NO_OFFSETS, copy_of, encode_in_parallel
 from hf_tiktoken.engine.passes import NeighbourSplit, PatternSplit, packed_row
 from hf_tiktoken.engine.pipeline import pipeline_of
 from hf_tiktoken.engine.tables import Alphabet, joint_bits
@@ -37,6 +37,18 @@ _MOST_BYTES = np.array([1, 2, 3, 0, 4])
 _BYTES_OF_TEXT = [*range(0xC0), *range(0xC2, 0xF5)]
 
 
+class _PackedRules(NamedTuple):
+    memory: np.ndarray
+    rules: Rules
+    passes: object
+    """This and `rules` keep alive the arrays that `memory` points to."""
+
+
+def _packed(structure: tuple) -> np.ndarray:
+    pack(structure, memory := np.empty(kernel.n_words(type(structure)), np.int64))
+    return memory
+
+
 class Engine:
     """The compiled `EncodingPath`. Raises NotCovered for a Spec that it cannot run exactly.
 
@@ -51,8 +63,7 @@ class Engine:
         self._model, self._is_of_bytes = self._loaded.tables.model, self._pipeline.alphabet is Alphabet.BYTES
         self._finder = AddedTokenFinder(spec.added_tokens, self._loaded.tables, self._pipeline)
         self._lacks_bytes = self._is_of_bytes and DECLINED in self._model.merges.byte_ids[_BYTES_OF_TEXT]
-        self._may_decline = self._lacks_bytes or bool(spec.normalizer) or not self._is_of_bytes
-        self._rules: dict[Allowed, Rules] = {}
+        self._rules: dict[Allowed, _PackedRules] = {}
 
     @lazy
     def _table(self) -> TokenTable:
@@ -76,7 +87,7 @@ class Engine:
             return self._fallback.unknown_id if self._lacks_bytes else None
         return None if self._model.unknowns.id == DECLINED else self._model.unknowns.id
 
-    def _rules_for(self, allowed: Allowed) -> Rules:
+    def _rules_for(self, allowed: Allowed) -> _PackedRules:
         rules = self._rules.get(allowed)
         if rules is None:
             pipeline, splitter, tries = self._pipeline, self._pipeline.splitter, self._finder.tries(allowed)
@@ -84,42 +95,42 @@ class Engine:
             rows = [step.row for step in pipeline.passes]
             normalizing = [*early, *rows[: pipeline.n_normalizing], *late]
             rows = normalizing + rows[pipeline.n_normalizing :]
-            rules = Rules(
+            unpacked = Rules(
                 np.array(rows) if rows else unused(Rules).passes,
-                (pipeline, tries),  # type: ignore[arg-type]
                 len(normalizing),
                 pipeline.needs_origins,
                 splitter.tables.rules if isinstance(splitter, PatternSplit) else unused(Rules).split,
                 splitter.as_splitter if isinstance(splitter, NeighbourSplit) else unused(Rules).neighbours,
                 self._model,
             )
+            rules = _PackedRules(_packed(unpacked), unpacked, (pipeline, tries))
             self._rules = {allowed: rules, **dict(list(self._rules.items())[: MAX_RULE_SETS - 1])}
         return rules
 
     def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall:
-        job = kernel.ShortJob(
-            ASCII_HEADER, SHARED, self._rules_for(allowed), self._loaded.workspaces[0], only_count
-        )
-        pack(job, packed := np.empty(kernel.n_words(kernel.ShortJob), np.int64))
-        return partial(kernels().encode_short, packed, job)
+        rules = self._rules_for(allowed)
+        job = kernel.ShortJob(ASCII_HEADER, SHARED, rules.memory, self._loaded.workspaces[0], only_count)
+        return partial(kernels().encode_short, _packed(job), (job, rules))
 
     def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:
         table, total = locate(texts)
         if total < 0:
             table, total = locate(texts := as_strings(texts))
-        run = partial(self._run, self._rules_for(allowed), table, total, texts)
-        is_traced = offsets and self._pipeline.moves_text
-        output, was_normalized = run(is_traced)
+        # Offsets follow from the ids of a byte-level model, unless the text was changed on its way there.
+        moves_text = self._pipeline.moves_text
+        job = _ChunkEncoder(self._loaded, self._rules_for(allowed), texts)
+        job.traces = offsets and (moves_text or bool(self._spec.normalizer))
+        output = self._run(job, table, total)
         strips = self._finder.strips and bool((output.flags >= kernel.STRIPS_LEFT).any())
         tokens = Tokens(output.ids, output.row_starts, partial(self._compute, output))
         declined = []
-        if self._may_decline and output.ids.max(initial=0) == DECLINED:
+        if job.was_declined:
             declined = tokens.rows_with(is_declined := output.ids == DECLINED)
             output.ids[is_declined] = 0  # so that tables by id can be read until these rows are replaced
-        if is_traced:
+        if job.traces:
             tokens.offsets = output.offsets
-        elif self._pipeline.moves_text or was_normalized or strips:
-            tokens = tokens.replacing(offsets=lambda: run(True)[0].offsets)
+        elif moves_text or job.was_normalized or strips:
+            tokens = tokens.replacing(offsets=lambda: self._run(job.tracing(), table, total).offsets)
         if strips or self._oddly_spelled:
             tokens = self._with_odd_spellings(tokens, output.flags, texts, allowed, declined)
         if not declined:
@@ -127,17 +138,10 @@ class Engine:
         strings = as_strings(texts)
         return tokens.with_rows(declined, self._fallback.encode([strings[row] for row in declined], allowed))
 
-    def _run(
-        self, rules: Rules, table: np.ndarray, total: int, owner: Texts, traces: bool
-    ) -> tuple[Output, bool]:
-        """The output, and whether a normalizer may have changed the text. `table` locates `owner`."""
-        # After Ctrl-C a thread may outlive this call, so what it runs must keep the texts alive.
-        job = _ChunkEncoder(self._loaded, rules, traces, owner)
+    def _run(self, job: "_ChunkEncoder", table: np.ndarray, total: int) -> Output:
         if total + len(table) <= chunks.CHUNK_CHARACTERS:
-            output = job.encode(TextChunk(table), copy_of, fits=True)
-        else:
-            output = encode_in_parallel(job.encode, chunks.divide(table, self._steps), 2 * total, traces)
-        return output, job.was_normalized
+            return job.encode(TextChunk(table), copy_of, fits=True)
+        return encode_in_parallel(job.encode, chunks.divide(table, self._steps), 2 * total, job.traces)
 
     def _compute(self, output: Output, name: str) -> np.ndarray:
         ids, flags, _, row_starts = output
@@ -234,15 +238,25 @@ def _is_local(model: kernel.Model) -> bool:
 class _ChunkEncoder:
     """Encodes the chunks of one call, on any thread."""
 
-    def __init__(self, loaded: LoadedModel, rules: Rules, traces: bool, owner: Texts) -> None:
-        self._loaded, self._rules, self._traces, self._owner = loaded, rules, traces, owner
-        self.was_normalized = False
+    traces = was_normalized = was_declined = False
+
+    def __init__(self, loaded: LoadedModel, rules: _PackedRules, texts: Texts) -> None:
+        # Chunks only point to the texts, and after Ctrl-C a thread may outlive its call.
+        self._loaded, self._rules, self._texts = loaded, rules, texts
+
+    def tracing(self) -> "_ChunkEncoder":
+        """One for the same call that also traces offsets."""
+        other = _ChunkEncoder(self._loaded, self._rules, self._texts)
+        other.traces = True
+        return other
 
     def encode(self, chunk: TextChunk, keep: Callable[[Output], Kept], fits: bool = False) -> Kept:
         """`keep` must copy what it wants of the output, whose arrays are used again for the next chunk."""
-        return self._loaded.in_a_workspace(lambda workspace: keep(self._encode(chunk, fits, workspace)))
+        return self._loaded.in_a_workspace(partial(self._encode, chunk, keep, fits))
 
-    def _encode(self, chunk: TextChunk, fits: bool, workspace: Workspace) -> Output:
+    def _encode(
+        self, chunk: TextChunk, keep: Callable[[Output], Kept], fits: bool, workspace: Workspace
+    ) -> Kept:
         table, first, joins_word, _ = chunk
         size = 0 if fits else int(table[:, kernel.LENGTH] @ _MOST_BYTES[table[:, kernel.WIDTH]]) + len(table)
         room, count = max(size + size // 4, BUFFER_BYTES), kernel.NO_ROOM
@@ -253,15 +267,19 @@ class _ChunkEncoder:
                 )
             if room > BUFFER_BYTES:
                 workspace = workspace._replace(
-                    buffers=new_buffers(room, self._traces or bool(self._rules.needs_origins))
+                    buffers=new_buffers(room, self.traces or bool(self._rules.rules.needs_origins))
                 )
-            count = kernels().encode_chunk(table, first, joins_word, self._traces, self._rules, workspace)
+            count = kernels().encode_chunk(
+                table, first, joins_word, self.traces, self._rules.memory, workspace
+            )
             room *= 3
         if count == kernel.HAS_SURROGATE:
             raise UnicodeEncodeError("utf-8", "\ud800", 0, 1, "surrogates not allowed")
-        if workspace.buffers.was_normalized[0]:
+        was_normalized, was_declined = workspace.buffers.happened.tolist()
+        if was_normalized:  # only ever set, since other threads may be setting it too
             self.was_normalized = True
+        if was_declined:
+            self.was_declined = True
         ids, flags, offsets, row_starts = workspace.buffers.output
-        return Output(
-            ids[:count], flags[:count], offsets[: count * self._traces], row_starts[: len(table) + 1]
-        )
+        offsets = offsets[:count] if self.traces else NO_OFFSETS
+        return keep(Output(ids[:count], flags[:count], offsets, row_starts[: len(table) + 1]))

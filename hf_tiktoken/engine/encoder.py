@@ -12,16 +12,14 @@ import numpy as np
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
 from hf_tiktoken.convert.live import LiveModel, SharedParts
-from hf_tiktoken.engine import rewriting
 from hf_tiktoken.engine.compiled import MAX_RULE_SETS, Engine
 from hf_tiktoken.engine.coverage import EngineStatus, NotCovered
 from hf_tiktoken.engine.decoding import Decoder, ListDecoder, is_byte_level
 from hf_tiktoken.engine.fallback import Fallback
-from hf_tiktoken.engine.lists import as_lists
 from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.engine.template import Markers, read_markers
-from hf_tiktoken.engine.texts import Texts, as_strings, own_texts
-from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens
+from hf_tiktoken.engine.texts import Texts, as_strings, before_repair, own_texts, repaired
+from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, as_lists
 from hf_tiktoken.vocab.spec import SavedModel, Spec
 
 NO_SPECIAL_TOKENS: frozenset[str] = frozenset()
@@ -92,8 +90,8 @@ class Encoder:
             return self._path.encode(own, allowed, offsets)
         except UnicodeEncodeError:
             strings = as_strings(own)
-            tokens = self._path.encode(rewriting.repaired(strings), allowed, offsets)
-            return rewriting.before_repair(tokens, strings)
+            tokens = self._path.encode(repaired(strings), allowed, offsets)
+            return before_repair(tokens, strings)
 
     def encode_plain(
         self, texts: Iterable[str], *, offsets: bool = False, word_ids: bool = False

@@ -11,8 +11,7 @@ import numpy as np
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.convert.live import SharedParts, SpecBackends
 from hf_tiktoken.engine.decoding import ListDecoder, is_byte_level
-from hf_tiktoken.engine.rewriting import repaired_in_place
-from hf_tiktoken.engine.texts import Texts, as_strings
+from hf_tiktoken.engine.texts import Texts, as_strings, repaired_in_place
 from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, from_encodings
 from hf_tiktoken.vocab.spec import SavedModel, Spec
 from hf_tiktoken.vocab.spelling import decoded, piece_bytes

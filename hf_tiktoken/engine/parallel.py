@@ -13,6 +13,7 @@ from hf_tiktoken.engine.chunks import TextChunk
 from hf_tiktoken.engine.kernels.structures import Output
 
 MAX_THREADS = 8
+NO_OFFSETS = np.zeros((0, 2), np.int32)
 MIN_RESERVED, MAX_RESERVED = 2**22, 2**28
 
 
@@ -26,7 +27,8 @@ def _n_threads() -> int:
 
 
 def copy_of(output: Output) -> Output:
-    return Output(output.ids.copy(), output.flags.copy(), output.offsets.copy(), output.row_starts.copy())
+    ids, flags, offsets, row_starts = output
+    return Output(ids.copy(), flags.copy(), offsets.copy() if len(offsets) else NO_OFFSETS, row_starts.copy())
 
 
 class _Gatherer:

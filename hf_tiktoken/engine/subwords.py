@@ -81,7 +81,7 @@ def unigram_tables(saved_model: SavedModel, alphabet: Alphabet) -> ModelTables:
     unknowns = unknowns_of(unknown_id, True, bytes_of, alphabet, [])
     unknown_score = scores.min() - _UNKNOWN_PENALTY
     margin = _CLOSE_SHARE * max(-unknown_score, scores.max())
-    subwords = Subwords(*_build_trie(tokens, ""), 0, 0, np.append(scores, [margin, unknown_score]))
+    subwords = Subwords(*_build_trie(tokens, ""), 0, 0, np.append(scores, [-np.inf, margin, unknown_score]))
     size, is_whole = np.diff(tokens.starts).max(), np.empty(len(tokens.usable), bool)
     scratch = new_merge_space(size), np.empty(size + SLACK, np.int32)
     kernels().find_whole_tokens(

@@ -1,6 +1,7 @@
 """The forms in which texts reach the engine: a list of strings, an Arrow array, and pre-split words."""
 
 import ctypes
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,12 +12,14 @@ from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.texts import each_text
 from hf_tiktoken.engine.kernels.structures import ADDRESS, LENGTH, UTF8, WIDTH
 from hf_tiktoken.engine.library import ASCII_HEADER, kernels
+from hf_tiktoken.engine.tokens import Tokens
 
 if TYPE_CHECKING:
     from pyarrow import ChunkedArray
 
 Texts: TypeAlias = "list[str] | SeparatedWords | ChunkedArray"
 """Texts that no other code can change. An Arrow array among them is known to hold valid strings."""
+_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _CODECS = {UTF8: "utf-8", 1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 
@@ -92,6 +95,32 @@ def as_strings(texts: Texts) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"Every text must be a str, but one is {type(text).__name__}.")
     return list(map(str.__str__, texts))
+
+
+def repaired(texts: Sequence[str]) -> list[str]:
+    """As in tiktoken, each pair of surrogates becomes its character, and each lone one U+FFFD."""
+    return [text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for text in texts]
+
+
+def repaired_in_place(text: str) -> str:
+    """Every surrogate becomes U+FFFD, which moves no character."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def before_repair(tokens: Tokens, texts: Sequence[str]) -> Tokens:
+    """The tokens of `repaired(texts)`, with offsets into `texts`."""
+
+    def offsets() -> np.ndarray:
+        moved = tokens.offsets.copy()
+        for row, text in enumerate(texts):
+            joined = [pair.start() - earlier for earlier, pair in enumerate(_SURROGATE_PAIR.finditer(text))]
+            own = moved[tokens.row_starts[row] : tokens.row_starts[row + 1]]
+            own += np.searchsorted(joined, own).astype(np.int32)
+        return moved
+
+    result = tokens.replacing(offsets=offsets)
+    result.had_surrogates = True
+    return result
 
 
 def locate(texts: Texts) -> tuple[np.ndarray, int]:

@@ -1,13 +1,14 @@
 """The tokens found in some texts. Ids are at hand; everything else is worked out when it is first read."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
+from hf_tiktoken.engine.library import SHARED, find_library
 
 Allowed = frozenset[str] | None
 """The special tokens that a text may spell; None for all. The others are read as plain text."""
@@ -81,6 +82,15 @@ class Tokens:
         """Pickles hold the results, not the engine that would work them out."""
         columns = {name: getattr(self, name) for name in ("offsets", "word_ids", "spellings", "margins")}
         return Tokens, (self.ids, self.row_starts, columns.__getitem__)
+
+
+def as_lists(values: np.ndarray, row_starts: np.ndarray) -> list[list[Any]]:
+    """Rows of ints from one column of values, or of (start, end) tuples from two."""
+    if library := find_library():
+        table = np.ascontiguousarray(values, np.int32).reshape(len(values), values.ndim)
+        return library.as_lists(table, row_starts, SHARED)
+    items = values.tolist() if values.ndim == 1 else list(zip(*values.T.tolist(), strict=True))
+    return [items[start:stop] for start, stop in pairwise(row_starts.tolist())]
 
 
 def column_of(encodings: Sequence[Any], name: str, dtype: Any = np.int32) -> np.ndarray:

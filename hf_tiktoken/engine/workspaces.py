@@ -113,7 +113,7 @@ def new_buffers(n_bytes: int, with_origins: bool = True) -> Buffers:
         return Output(np.empty(size, np.int32), np.empty(size, np.uint8), offsets, row_starts)
 
     parts, space = np.empty(size, np.uint32), new_merge_space(n_bytes)
-    return Buffers(text(), text(), np.zeros(1, bool), parts, space, output(), output())
+    return Buffers(text(), text(), np.zeros(2, bool), parts, space, output(), output())
 
 
 _LOADED: weakref.WeakValueDictionary[str, LoadedModel] = weakref.WeakValueDictionary()

@@ -6,7 +6,7 @@ from typing import Literal, Unpack
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken.engine.lists import as_lists
+from hf_tiktoken.engine.tokens import as_lists
 from hf_tiktoken.ner.annotations import SpanRow
 from hf_tiktoken.ner.one_example import labels_from_spans, labels_from_tags
 from hf_tiktoken.ner.placing import Gold, Placement, Policy, check_count, check_policy, from_spans, from_tags

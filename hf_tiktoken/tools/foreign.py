@@ -15,7 +15,7 @@ from hf_tiktoken import vocab
 from hf_tiktoken._support.extras import require
 from hf_tiktoken._support.tokens import FlatTokens, starts_of
 from hf_tiktoken.engine import Encoder, open_encoder
-from hf_tiktoken.engine.rewriting import repaired_in_place
+from hf_tiktoken.engine.texts import repaired_in_place
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike
 from hf_tiktoken.vocab.spelling import piece_bytes
 

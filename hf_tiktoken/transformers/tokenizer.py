@@ -16,9 +16,8 @@ from hf_tiktoken.convert.to_tiktoken import exact_ranks, exact_vocabulary
 from hf_tiktoken.engine.backend_state import BackendState
 from hf_tiktoken.engine.fallback import check_runs
 from hf_tiktoken.engine.kernels.windows import NO_SEQUENCE
-from hf_tiktoken.engine.rewriting import repaired
 from hf_tiktoken.engine.template import Slot, Template, read_markers
-from hf_tiktoken.engine.texts import as_strings, own_texts
+from hf_tiktoken.engine.texts import as_strings, own_texts, repaired
 from hf_tiktoken.engine.tokens import Allowed
 from hf_tiktoken.transformers import editing, saving
 from hf_tiktoken.transformers.batch.arrangements import RowFormat, Truncation

@@ -55,24 +55,23 @@ def our_spans(job: Job, size: int = BATCH) -> Trial:
     )
 
 
+def spans_by_loop(tokenizer, texts, spans, labels):
+    ids = {name: index for index, name in enumerate(labels)}
+    batch = tokenizer(texts, return_offsets_mapping=True)
+    batch["labels"] = []
+    for offsets, entities in zip(batch["offset_mapping"], spans, strict=True):
+        row = [0 if end else -100 for _, end in offsets]
+        for start, end, kind in entities:
+            prefix = "B-"
+            for index, (token_start, token_end) in enumerate(offsets):
+                if token_start < end and token_end > start and not row[index]:
+                    row[index], prefix = ids[prefix + kind], "I-"
+        batch["labels"].append(row)
+    return batch
+
+
 def loop_spans(job: Job, size: int = BATCH) -> Trial:
-    tokenizer = stock(job)
-
-    def run(texts, spans, labels):
-        ids = {name: index for index, name in enumerate(labels)}
-        batch = tokenizer(texts, return_offsets_mapping=True)
-        batch["labels"] = []
-        for offsets, entities in zip(batch["offset_mapping"], spans, strict=True):
-            row = [0] * len(offsets)
-            for start, end, kind in entities:
-                prefix = "B-"
-                for index, (token_start, token_end) in enumerate(offsets):
-                    if token_start < end and token_end > start and not row[index]:
-                        row[index], prefix = ids[prefix + kind], "I-"
-            batch["labels"].append(row)
-        return batch
-
-    return entity_trial(job, run, slice(2), size)
+    return entity_trial(job, functools.partial(spans_by_loop, stock(job)), slice(2), size)
 
 
 def our_words(job: Job, size: int = BATCH) -> Trial:

@@ -4,12 +4,23 @@ For example, under gpt2 the rows ["Hi there", "!"] are copied into one buffer, s
 "!", and looked up: the ids are [17250, 612, 0] and the rows start at [0, 2, 3].
 """
 
+import numpy as np
+
 from hf_tiktoken.engine.kernels import cpython
 from hf_tiktoken.engine.kernels.chains import join_unmatched, rewrite_matches
 from hf_tiktoken.engine.kernels.finishing import number_characters, replace_stand_ins, trace_offsets
 from hf_tiktoken.engine.kernels.lists import shared_int
 from hf_tiktoken.engine.kernels.lookup import look_up
-from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, kernel_with_gil, packing, prefetch, step
+from hf_tiktoken.engine.kernels.machine import (
+    i64,
+    inlined,
+    kernel,
+    kernel_with_gil,
+    packing,
+    prefetch,
+    step,
+    u64,
+)
 from hf_tiktoken.engine.kernels.markers import mark_added_tokens
 from hf_tiktoken.engine.kernels.neighbours import separate, split_by_neighbours
 from hf_tiktoken.engine.kernels.normalize import map_characters, strip
@@ -25,6 +36,8 @@ from hf_tiktoken.engine.kernels.structures import (
     RAISED,
     SHORT_TEXT,
     UNCHANGED,
+    WAS_DECLINED,
+    WAS_NORMALIZED,
     WIDTH,
     I64Table,
     Object,
@@ -38,21 +51,28 @@ from hf_tiktoken.engine.kernels.texts import append_text, locate_string
 
 ADDED_TOKENS, CHARACTER_MAP, STRIPPING, MATCHING, SEPARATION = range(len(PASSES))
 _as_trie, _as_character_map, _as_stripping, _as_matching, _as_separation = map(packing, PASSES)
-_as_short_job = packing(ShortJob)
+_as_rules, _as_short_job = packing(Rules), packing(ShortJob)
 
 
 @step
 def _encode_buffer(
-    size: int, n_rows: int, first: int, joins_word: int, has_offsets: int, rules: Rules, workspace: Workspace
+    size: int,
+    n_rows: int,
+    first: int,
+    joins_word: int,
+    has_offsets: int,
+    packed_rules: I64,
+    workspace: Workspace,
 ) -> int:
     """Encode the first `size` bytes of `buffers.text`: rows of valid UTF-8, each followed by ROW_END."""
+    rules = _as_rules(packed_rules)
     buffers, model = workspace.buffers, rules.model
     n_origins = len(buffers.text.origins) if has_offsets or rules.needs_origins else 0
     source = TextBuffer(buffers.text.content, buffers.text.origins[:n_origins])
     target = TextBuffer(buffers.spare_text.content, buffers.spare_text.origins[:n_origins])
     if n_origins:
         number_characters(source, size, first)
-    buffers.was_normalized[0] = False
+    buffers.happened[WAS_NORMALIZED] = False
     for row in range(len(rules.passes)):
         kind, packed = rules.passes[row, 0], rules.passes[row, 1:]
         if kind == ADDED_TOKENS:
@@ -69,7 +89,7 @@ def _encode_buffer(
             return written
         if written != UNCHANGED:
             source, target, size = target, source, written
-            buffers.was_normalized[0] |= row < rules.n_normalizing and kind != ADDED_TOKENS
+            buffers.happened[WAS_NORMALIZED] |= row < rules.n_normalizing and kind != ADDED_TOKENS
 
     text, parts = source.content, buffers.parts
     if len(rules.neighbours.classes):
@@ -85,7 +105,13 @@ def _encode_buffer(
     count = look_up(text, parts, n_parts, model, workspace.caches, buffers.space, found)
     if has_offsets:
         trace_offsets(source, parts, n_parts, model, found, count)
-    return replace_stand_ins(found, n_rows, model, has_offsets, buffers.output) if has_stand_ins else count
+    if has_stand_ins:
+        count = replace_stand_ins(found, n_rows, model, has_offsets, buffers.output)
+    highest = np.int32(0)
+    for index in range(u64(count)):
+        highest = max(highest, buffers.output.ids[index])
+    buffers.happened[WAS_DECLINED] = highest == DECLINED
+    return count
 
 
 @kernel_with_gil
@@ -97,7 +123,7 @@ def claim(holder: I64, ticket: int) -> int:
 
 @kernel
 def encode_chunk(
-    texts: I64Table, first: int, joins_word: int, has_offsets: int, rules: Rules, workspace: Workspace
+    texts: I64Table, first: int, joins_word: int, has_offsets: int, packed_rules: I64, workspace: Workspace
 ) -> int:
     """Fill the workspace's output. Returns the number of ids, HAS_SURROGATE or NO_ROOM.
 
@@ -109,7 +135,7 @@ def encode_chunk(
         size = append_text(texts[row, ADDRESS], texts[row, LENGTH], texts[row, WIDTH], text, size)
         if size == HAS_SURROGATE:
             return size
-    return _encode_buffer(size, len(texts), first, joins_word, has_offsets, rules, workspace)
+    return _encode_buffer(size, len(texts), first, joins_word, has_offsets, packed_rules, workspace)
 
 
 @kernel_with_gil
@@ -136,11 +162,9 @@ def encode_short(packed: I64, owner: Object, text: Object) -> Object:
 @inlined
 def _result(count: int, only_count: int, shared: SharedObjects, workspace: Workspace) -> int:
     ids = workspace.buffers.output.ids
-    if count < 0:
+    if count < 0 or workspace.buffers.happened[WAS_DECLINED]:
         return 0 if count == RAISED else cpython.none()
     for index in range(count):
-        if ids[index] == DECLINED:
-            return cpython.none()
         prefetch(shared.ints, ids[index])
     if only_count:
         return cpython.new_int((count,))

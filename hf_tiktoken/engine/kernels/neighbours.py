@@ -21,6 +21,7 @@ from hf_tiktoken.engine.kernels.structures import (
     ENDS_PART,
     NO_ROOM,
     ROW_END,
+    SLACK,
     Joints,
     NeighbourRules,
     Separation,
@@ -39,6 +40,24 @@ def _starts_row(source: TextBuffer, position: int) -> bool:
 
 
 @step
+def _separate_ascii(
+    source: TextBuffer, position: int, previous: int, rule: Separation, target: TextBuffer, written: int
+) -> tuple[int, int, int]:
+    """The loop of `separate` without its rare cases. Returns the new `position`, `previous` and `written`."""
+    text, classes, actions, insertions = source.content, rule.classes, rule.actions, rule.insertions
+    stop = position + (len(target.content) - SLACK - written) // 8
+    while text[u64(position)] < 0x80 and position < stop:
+        byte = text[u64(position)]
+        action = i64(actions[u64(previous << 7 | classes[byte])])
+        insertion, previous = insertions[u64(action & (CUTS | ADDS_PREFIX))], i64(classes[byte])
+        store64(target.content, written, u64(insertion >> 8))
+        written = inherit(source, position, target, written, 8) - 8 + (insertion & 0xFF)
+        target.content[u64(written)] = byte
+        position, written = position + 1, written + (action < DROPS)
+    return position, previous, written
+
+
+@step
 def separate(source: TextBuffer, size: int, continues: int, rule: Separation, target: TextBuffer) -> int:
     """Leave characters out, and put BOUNDARY or a prefix before others."""
     text, classes, actions = source.content, rule.classes, rule.actions
@@ -49,6 +68,8 @@ def separate(source: TextBuffer, size: int, continues: int, rule: Separation, ta
             if not has_room(target, written + marker - position):
                 return NO_ROOM
             position, written = marker, carry(source, position, marker, target, written)
+        elif not (rule.only_after_markers or rule.only_first) and load64(text, position) & u64(0x8080) == 0:
+            position, previous, written = _separate_ascii(source, position, previous, rule, target, written)
         if not has_room(target, written + 16):
             return NO_ROOM
         class_, width = read_unit(text, position, classes)

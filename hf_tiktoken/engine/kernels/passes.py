@@ -21,6 +21,8 @@ from hf_tiktoken.engine.kernels.structures import (
 from hf_tiktoken.engine.kernels.texts import read_character
 from hf_tiktoken.engine.kernels.vectors import bytes_between, copy_8, trailing_zeros
 
+_ZEROS = np.zeros(8, np.int32)
+
 
 @inlined
 def has_room(target: TextBuffer, size: int) -> bool:
@@ -43,10 +45,9 @@ def carry(source: TextBuffer, start: int, stop: int, target: TextBuffer, written
 def inherit(source: TextBuffer, position: int, target: TextBuffer, written: int, n: int) -> int:
     """Count `n` new bytes as coming from the character at `position`. Returns the new size."""
     if len(source.origins):
-        origin = source.origins[u64(position)]
+        origin = i64(source.origins[u64(position)])
         for offset in range(0, n, 8):
-            for pair in range(4):
-                store64(target.origins, written + offset + 2 * pair, u64(origin) * u64(1 << 32 | 1))
+            copy_8(_ZEROS, 0, target.origins, written + offset, origin)
     return written + n
 
 

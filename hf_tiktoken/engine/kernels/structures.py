@@ -305,7 +305,7 @@ class Subwords(NamedTuple):
     prefix_bytes: int
     max_characters: int
     scores: F64
-    """Unigram: by id. After them come the gap that makes a close call, and an unknown character's score."""
+    """Unigram: by id. Then minus infinity, the gap that makes a close call, and an unknown character's."""
 
 
 class Unknowns(NamedTuple):
@@ -340,8 +340,6 @@ class Model(NamedTuple):
 class Rules(NamedTuple):
     passes: I64Table
     """A row for each pass of step 1: the place of its type in PASSES, then the pass, packed."""
-    owner: Object
-    """Keeps the arrays of the passes alive."""
     n_normalizing: int
     """How many of the passes come before the pre-tokenizer."""
     needs_origins: int
@@ -424,11 +422,14 @@ class TextBuffer(NamedTuple):
     """One for each byte; empty where they are not followed."""
 
 
+WAS_NORMALIZED, WAS_DECLINED = range(2)
+
+
 class Buffers(NamedTuple):
     text: TextBuffer
     spare_text: TextBuffer
-    was_normalized: Bools
-    """Whether a normalizer may have changed the last chunk."""
+    happened: Bools
+    """Whether a normalizer may have changed the last chunk, and whether any of it was declined."""
     parts: U32
     space: MergeSpace
     spare_output: Output
@@ -466,7 +467,8 @@ class ShortJob(NamedTuple):
 
     ascii_header: int
     shared: SharedObjects
-    rules: Rules
+    rules: I64
+    """Packed."""
     workspace: Workspace
     only_count: int
 

@@ -58,13 +58,49 @@ def longest_first(
 
 
 @inlined
-def _offer(space: MergeSpace, start: int, stop: int, token: int, score: float, margin: float) -> None:
-    """Keep the best way to reach `stop`. Of two that are equal, the one that was offered first stays."""
-    best, kept = space.scores[u64(stop)], space.links[u64(2 * stop + 1)]
-    is_better, close = score > best, IS_CLOSE * (abs(score - best) < margin)
-    space.scores[u64(stop)] = max(score, best)
-    space.links[u64(2 * stop)] = start if is_better else space.links[u64(2 * stop)]
-    space.links[u64(2 * stop + 1)] = (token if is_better else kept) | close
+def _score_places(
+    text: np.ndarray, start: int, n: int, so_far: float, model: Subwords, space: MergeSpace
+) -> bool:
+    """Find the best way to reach each place: its last token and where that starts go in `space.links`.
+
+    A walk down the trie sets out from every character, and all that are under way take the next character
+    together, so that their look-ups overlap. Returns whether some character is no token.
+    """
+    walks, links, scores = space
+    unknown_score, margin = model.scores[-1], model.scores[-2]
+    scores[0], position, n_walks, has_unknown = so_far, 0, 0, False
+    while position < n:
+        point, width = read_point(text, start + position)
+        walks[u64(n_walks)] = position << 32 | model.root
+        best = second = -np.inf
+        winner = kept = node = 0
+        # Of two that are equal, the one that starts first wins, as in `tokenizers`.
+        for index in range(n_walks + 1):
+            walk = walks[u64(index)]
+            edge = find_pair(model.trie, walk & ID_MASK, point)
+            node = edge & ID_MASK
+            walk = walks[u64(kept)] = walk & ~ID_MASK | node
+            kept += u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN)
+            score = scores[u64(walk >> 32)] + model.scores[u64(min(node, model.root))]
+            best, second, winner = _contest(best, second, winner, score, walk)
+        if node >= model.root:
+            score, has_unknown = scores[u64(position)] + unknown_score, True
+            best, second, winner = _contest(best, second, winner, score, position << 32 | FIRST_STAND_IN)
+        position, n_walks = position + width, kept
+        scores[u64(position)], links[u64(2 * position)] = best, winner >> 32
+        links[u64(2 * position + 1)] = winner & ID_MASK | IS_CLOSE * (best - second < margin)
+    return has_unknown
+
+
+@inlined
+def _contest(best: float, second: float, winner: int, score: float, walk: int) -> tuple[float, float, int]:
+    """Written as choices between two values, which compile to no branch."""
+    loser, chosen = (score if score < best else best), -i64(score > best)
+    return (
+        (score if score > best else best),
+        (loser if loser > second else second),
+        winner ^ (winner ^ walk) & chosen,
+    )
 
 
 @step
@@ -84,26 +120,8 @@ def best_path(
     `so_far` is the score of the piece up to this part. It changes only how sums are rounded, so only a close
     call depends on it. An unknown character gives a stand-in for each of its bytes.
     """
-    scores, links, unknown_score, margin = space.scores, space.links, model.scores[-1], model.scores[-2]
-    for position in range(n + 1):
-        scores[u64(position)] = -np.inf
-    scores[0], position, fails = so_far, 0, False
-    while position < n:
-        point, width = read_point(text, start + position)
-        edge, stop, base = find_pair(model.trie, model.root, point), position + width, scores[u64(position)]
-        if edge & ID_MASK >= model.root:
-            _offer(space, position, stop, FIRST_STAND_IN, base + unknown_score, margin)
-            fails |= unknown_id == DECLINED
-        while edge != ABSENT:
-            node = edge & ID_MASK
-            if node < model.root:
-                _offer(space, position, stop, node, base + model.scores[u64(node)], margin)
-            if stop == n or not edge & HAS_CHILDREN:
-                break
-            point, following = read_point(text, start + stop)
-            edge, stop = find_pair(model.trie, node, point), stop + following
-        position += width
-    count = marks = 0
+    fails = _score_places(text, start, n, so_far, model, space) and unknown_id == DECLINED
+    links, position, count, marks = space.links, n, 0, 0
     while position:
         previous, token = i64(links[u64(2 * position)]), links[u64(2 * position + 1)]
         # Text that spells the unknown token is fused with its unknown neighbours and looked up again.

@@ -19,7 +19,7 @@ from tiktoken._tiktoken import CoreBPE
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.engine import Encoder
 from hf_tiktoken.engine.encoder import NO_SPECIAL_TOKENS
-from hf_tiktoken.engine.lists import as_lists
+from hf_tiktoken.engine.tokens import as_lists
 from hf_tiktoken.vocab import FAMILIES
 from hf_tiktoken.vocab.ranked import without_gap_padding
 from hf_tiktoken.vocab.sources import resolve_encoding

@@ -7,7 +7,7 @@ import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
 from hf_tiktoken._support.tokens import lengths_of
-from hf_tiktoken.engine.lists import as_lists
+from hf_tiktoken.engine.tokens import as_lists
 from hf_tiktoken.transformers.batch.layout import Layout
 from hf_tiktoken.transformers.batch.rows import Rows
 
