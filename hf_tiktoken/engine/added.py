@@ -54,7 +54,9 @@ class TokenStage:
         """No cut may fall inside a token, or change what a token or the step after it finds beside it."""
         points, (inside, last_two, last, only, standing_alone) = search.points, self._hashed
         pairs, singles = _slot(points[:-1], points[1:]), points % _PAIR_SLOTS
-        is_last = only[singles] | (last[singles] & np.append(True, last_two[pairs] | ~search.is_known[:-1]))
+        is_last = only[singles] | (
+            last[singles] & np.concatenate([[True], last_two[pairs] | ~search.is_known[:-1]])
+        )
         search.is_known &= ~is_last
         may_cut = ~inside[pairs] & ~standing_alone[singles[1:]]
         if self.strips:

@@ -48,7 +48,7 @@ class ModelJson:
             model.read()  # which names the fault
             raise NotCovered("its model is not valid JSON")
         self._table = table = table[:count]
-        self._starts = np.append(0, table[:, STOP]).astype(np.int64)
+        self._starts = np.concatenate([[0], table[:, STOP]], dtype=np.int64)
         keys = np.flatnonzero((table[:, DEPTH] == 1) & (table[:, NUMBER] != NO_KEY)).tolist()
         places = [*table[keys, PLACE].tolist(), len(text)]
         self.settings: dict[str, Any] = {}

@@ -57,7 +57,7 @@ class _Gatherer:
             self._waiting[index] = chunk, output
             placed = list(self._place_those_in_turn())
         for start, done in placed:
-            for column, values in zip(self._columns, done[:-1], strict=True):
+            for column, values in zip(self._columns, (done.ids, done.flags, done.offsets), strict=True):
                 column[start : start + len(values)] = values
 
     def _place_those_in_turn(self) -> Iterator[tuple[int, Output]]:

@@ -109,6 +109,13 @@ class Spellings(NamedTuple):
         ]
 
 
+def _lacking(is_unwanted: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Which tokens have bytes, but none of these."""
+    lacking = np.diff(starts) > 0
+    lacking[starts.searchsorted(np.flatnonzero(is_unwanted), "right") - 1] = False
+    return lacking
+
+
 def _unspelled(content: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The bytes that tokens spell, and which tokens do. One with other characters stands for its UTF-8."""
     text, following = content[: starts[-1]], content[1 : starts[-1] + 1]
@@ -118,7 +125,7 @@ def _unspelled(content: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.
     byte_of = np.full(2**12, -1, np.int16)
     byte_of[list(map(ord, ALPHABET))] = np.arange(256)
     spelled, lengths = byte_of[points], np.diff(starts)
-    is_spelled = (np.diff(starts_of(is_first & (spelled < 0))[starts]) == 0) & (lengths > 0)
+    is_spelled = _lacking(is_first & (spelled < 0), starts)
     in_spelled = is_spelled.repeat(lengths)
     kept = is_first | ~in_spelled
     return np.where(in_spelled, spelled, text)[kept].astype(np.uint8), starts_of(kept)[starts], is_spelled
@@ -127,7 +134,7 @@ def _unspelled(content: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.
 def _spaced(content: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The tokens with a space for each "▁", and which of them had no real space."""
     text = content[: starts[-1]].tobytes()
-    is_usable = (np.diff(starts_of(content[: starts[-1]] == ord(" "))[starts]) == 0) & (np.diff(starts) > 0)
+    is_usable = _lacking(content[: starts[-1]] == ord(" "), starts)
     # The two spare bytes of each "▁" become one that UTF-8 never uses, and are then left out.
     marked = np.frombuffer(text.replace(METASPACE.encode(), b" \xff\xff"), np.uint8)
     return marked[marked != 0xFF], starts_of(marked != 0xFF)[starts], is_usable
@@ -144,7 +151,7 @@ def find_joints(tokens: Spellings) -> Joints:
     """
     (points, starts), is_usable = tokens.characters(), np.zeros(len(tokens.assigned), bool)
     is_usable[tokens.usable] = True
-    follows = np.append(is_usable.repeat(np.diff(starts)), False)
+    follows = np.concatenate([is_usable.repeat(np.diff(starts)), [False]])
     follows[starts] = False
     before, after = points[np.flatnonzero(follows) - 1], points[follows[:-1]]
     spanned, ascii_ends = np.zeros(2**JUNCTION_BITS, bool), np.full(128 * 128, ENDS_PART, np.uint8)

@@ -58,7 +58,7 @@ class SeparatedWords(Sequence[str]):
         ends = np.flatnonzero(self._content == 0)
         if len(ends) != len(table):
             return -1
-        starts = np.append(0, ends[:-1] + 1)
+        starts = np.concatenate([[0], ends[:-1] + 1])
         starts[self._firsts[self._firsts > 0]] += len(self._separator.encode())
         table[:, ADDRESS], table[:, LENGTH], table[:, WIDTH] = (
             starts + self._content.ctypes.data,

@@ -17,6 +17,8 @@ SURROGATES = range(0xD800, 0xE000)
 # A set of characters is a sorted array of the code points at which membership flips, starting outside.
 Edges = np.ndarray
 _BULK_CATEGORIES = r"\p{gc=Lo}", r"[^\p{gc=Lo}\p{gc=Cn}\p{gc=Co}]"
+_UNIFORM_BLOCKS = (0x3400, 0x4DB5), (0x4E00, 0x9FA5), (0xAC00, 0xD7A3), (0xE000, 0xF8FF), (0x20000, 0x2A6D6)
+"""Han, Hangul and private use. Each has had a single category since Unicode 3.1."""
 _OF_CATEGORIES = re.compile(r"(?:\\p\{[LMNPSZ][a-z]?\}|\\[rntsS]|[ -\[\]-~])+")
 """A class that names only general categories, white space and ASCII."""
 
@@ -47,7 +49,11 @@ def _points_to_probe(source: str) -> np.ndarray:
         return np.arange(0x3100)
     # Planes 4 to 13 are unassigned, and 15 and 16 are private, each but for its last two code points.
     sparse = np.r_[0x40000:N_CODE_POINTS:0x1000, 0x4FFFE:N_CODE_POINTS:0x10000, 0xE0001:0xE1000]
-    return np.r_[: SURROGATES.start, SURROGATES.stop : 0x40000, np.sort(sparse)]
+    dense = np.ones(0x40000, bool)
+    dense[SURROGATES.start : SURROGATES.stop] = False
+    for first, stop in _UNIFORM_BLOCKS if source.removeprefix("(?:")[:-1] in _BULK_CATEGORIES else ():
+        dense[first + 1 : stop] = False
+    return np.r_[np.flatnonzero(dense), np.sort(sparse)]
 
 
 @functools.cache
@@ -55,8 +61,10 @@ def _points_of_distinct_categories() -> np.ndarray:
     """Nearly all code points are caseless letters, unassigned or private. One speaks for each run of them."""
     letters, others = (as_tiktoken_reads(Atom(source)) for source in _BULK_CATEGORIES)
     each_other = [np.arange(start, stop) for start, stop in others.reshape(-1, 2).tolist()]
-    points = np.unique(np.concatenate([letters, others, *each_other, [SURROGATES.stop]]))
-    return points[(points < N_CODE_POINTS) & (points >> 11 != SURROGATES.start >> 11)]
+    is_probed = np.zeros(N_CODE_POINTS + 1, bool)
+    is_probed[np.concatenate([letters, others, *each_other, [SURROGATES.stop]])] = True
+    is_probed[SURROGATES.start : SURROGATES.stop] = False
+    return np.flatnonzero(is_probed[:-1])
 
 
 def probed_edges(
@@ -77,7 +85,7 @@ def probed_edges(
         inside[SURROGATES.stop] |= place == len(points) and inside[points[-1]]
         points = np.insert(points, place, [SURROGATES.start, SURROGATES.stop])
         flips = np.flatnonzero(np.diff(inside[points], prepend=False, append=False))
-        content = np.append(points, N_CODE_POINTS)[flips].astype("<i4").tobytes()
+        content = np.concatenate([points, [N_CODE_POINTS]])[flips].astype("<i4").tobytes()
         cache.write(key, content)
     return np.frombuffer(content, "<i4")
 

@@ -65,10 +65,10 @@ def first_job(counted: str, cache: str, name: str, job: Job) -> Trial:
     return Trial(run, [], batched(job.texts()[1] if job.megabytes else [SENTENCE], 64), tensors)
 
 
-def job_case(megabytes: float, counted: str, cache: str) -> Case:
+def job_case(megabytes: float, counted: str, cache: str, corpora=("en",)) -> Case:
     size = f"{megabytes} MB in padded batches of 64" if megabytes else "one sentence"
     contenders = among(partial(first_job, counted, cache), STOCK)
-    return Case(f"{size}; with {counted}; cache {cache}", contenders, ("en",), megabytes=megabytes)
+    return Case(f"{size}; with {counted}; cache {cache}", contenders, corpora, megabytes=megabytes)
 
 
 CACHES = ("filled", "empty")
@@ -82,5 +82,5 @@ CASES = [
     *(job_case(size, "nothing else", "filled") for size in (0, 0.1, 1.5)),
     *(job_case(size, "the engine's start", "filled") for size in (0, 0.1, 1.5)),
     job_case(1.5, "the engine's start", "empty"),
-    *(job_case(1.5, "loading", cache) for cache in CACHES),
+    *(job_case(1.5, "loading", cache, ("en", "zh", "ja")) for cache in CACHES),
 ]

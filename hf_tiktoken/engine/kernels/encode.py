@@ -93,7 +93,7 @@ def _encode_buffer(
 
     text, parts = source.content, buffers.parts
     if len(rules.neighbours.classes):
-        n_parts = split_by_neighbours(text, size, rules.neighbours, model.joints, parts)
+        n_parts = split_by_neighbours(source, size, rules.neighbours, model.joints, parts)
         parts[0] ^= joins_word and text[0] < BOUNDARY
     else:
         n_parts = split(text, size, rules.split, model.junctions, parts)

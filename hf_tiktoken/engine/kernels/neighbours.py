@@ -100,11 +100,11 @@ def _is_spanned(joints: Joints, before: int, after: int) -> int:
 
 @step
 def split_by_neighbours(
-    text: np.ndarray, size: int, rules: NeighbourRules, joints: Joints, parts: np.ndarray
+    source: TextBuffer, size: int, rules: NeighbourRules, joints: Joints, parts: np.ndarray
 ) -> int:
-    """Write the parts as `split` does, and count them. One that is dropped is made to start with BOUNDARY."""
-    classes, actions, ascii_actions = rules
-    position = count = 0
+    """Write the parts as `split` does, and count them. The text closes up over what is dropped."""
+    (text, origins), (classes, actions, ascii_actions) = source, rules
+    position = written = count = 0
     previous, previous_class = ROW_END, END
     while position < size:
         byte = i64(text[u64(position)])
@@ -112,9 +112,11 @@ def split_by_neighbours(
             while byte < 0x80:
                 pair = u64(previous << 7 | byte)
                 action = i64(ascii_actions[pair] | joints.ascii_ends[pair])
-                parts[u64(count)] = 2 * position + (action & CUTS)
-                text[u64(position)] = BOUNDARY if action & DROPS else byte
-                count, position, previous = count + (action != 0), position + 1, byte
+                parts[u64(count)], text[u64(written)] = 2 * written + (action & CUTS), byte
+                if len(origins):
+                    origins[u64(written)] = origins[u64(position)]
+                count, written = count + i64(u64(action - 1) < u64(DROPS - 1)), written + (action < DROPS)
+                position, previous = position + 1, byte
                 byte = i64(text[u64(position)])
             previous_class = i64(classes[previous])
         if byte >= BOUNDARY or len(classes) == 256:
@@ -124,13 +126,25 @@ def split_by_neighbours(
             class_ = classes[u64(point)]
         action = i64(actions[u64(previous_class << 7 | class_)])
         action |= ENDS_PART * (1 - _is_spanned(joints, previous, point))
-        parts[u64(count)] = 2 * position + (action & CUTS)
-        text[u64(position)] = BOUNDARY if action & DROPS else byte
-        count, position, previous, previous_class = (
-            count + (action != 0),
-            position + width,
-            point,
-            i64(class_),
-        )
-    parts[count] = 2 * size + 1
+        if action < DROPS:
+            parts[u64(count)] = 2 * written + (action & CUTS)
+            if written < position:
+                _move_back(source, position, width, written)
+            count, written = count + (action != 0), written + width
+        position, previous, previous_class = position + width, point, i64(class_)
+    parts[count] = 2 * written + 1
     return count
+
+
+@inlined
+def _move_back(source: TextBuffer, position: int, width: int, written: int) -> None:
+    text, origins = source
+    if written + 8 <= position:  # so that writing a whole word reaches nothing that is still to be read
+        store64(text, written, load64(text, position))
+        if len(origins):
+            copy_8(origins, position, origins, written, 0)
+        return
+    for offset in range(width):
+        text[u64(written + offset)] = text[u64(position + offset)]
+        if len(origins):
+            origins[u64(written + offset)] = origins[u64(position + offset)]

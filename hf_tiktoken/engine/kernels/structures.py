@@ -187,8 +187,8 @@ class Matching(NamedTuple):
     """Those of the replacement; -1 to cut the text around each match in place of replacing it."""
 
 
-# What happens on coming to a character. ENDS_PART starts a new part of the same piece.
-CUTS, ADDS_PREFIX, DROPS, ENDS_PART = 1, 2, 4, 8
+# What happens on coming to a character. ENDS_PART starts a new part of the same piece. DROPS is highest.
+CUTS, ADDS_PREFIX, ENDS_PART, DROPS = 1, 2, 4, 8
 CONTINUED = 127
 """The class of what lies before a chunk that starts in the middle of a text."""
 

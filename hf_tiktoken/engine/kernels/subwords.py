@@ -80,7 +80,7 @@ def _score_places(
             edge = find_pair(model.trie, walk & ID_MASK, point)
             node = edge & ID_MASK
             walk = walks[u64(kept)] = walk & ~ID_MASK | node
-            kept += u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN)
+            kept += i64(u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN))
             score = scores[u64(walk >> 32)] + model.scores[u64(min(node, model.root))]
             best, second, winner = _contest(best, second, winner, score, walk)
         if node >= model.root:
