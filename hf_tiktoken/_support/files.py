@@ -1,8 +1,9 @@
 """Writing files so that a full disk or a kill leaves earlier output whole."""
 
+import errno
 import os
 import shutil
-import tempfile
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,8 +15,10 @@ def scratch_folder(folder: Path) -> Iterator[Path]:
 
     The user never sees that folder, so an OSError names the place that its file was meant for.
     """
+    scratch = folder.absolute() / f".{os.urandom(5).hex()}.partial"
     try:
-        scratch = Path(tempfile.mkdtemp(".partial", ".", folder))
+        # On Windows a private folder would make its files private, even after they have left it.
+        scratch.mkdir(0o777 if sys.platform == "win32" else 0o700)
     except OSError as error:
         error.filename = os.fspath(folder)
         raise
@@ -28,6 +31,20 @@ def scratch_folder(folder: Path) -> Iterator[Path]:
         raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def require_replaceable(files: Iterable[Path]) -> None:
+    """Windows will not replace an open, mapped or read-only file. Ask before the first of a set moves."""
+    for file in filter(Path.is_file, files) if sys.platform == "win32" else ():
+        if not os.access(file, os.W_OK):
+            raise PermissionError(errno.EACCES, "It is read-only, so nothing was replaced.", str(file))
+        try:
+            file.rename(file)
+        except PermissionError:
+            message = (
+                "It is in use or protected, so nothing was replaced. Close the program that has it open."
+            )
+            raise PermissionError(errno.EACCES, message, str(file)) from None
 
 
 def move_into_place(staged: Path, destination: Path) -> None:
@@ -56,8 +73,10 @@ def staging(folder: Path) -> Iterator[Path]:
     """
     with scratch_folder(folder) as scratch:
         yield scratch
-        for staged in sorted(filter(Path.is_file, scratch.rglob("*"))):
-            destination = folder / staged.relative_to(scratch)
+        files = sorted(filter(Path.is_file, scratch.rglob("*")))
+        destinations = [folder / staged.relative_to(scratch) for staged in files]
+        require_replaceable(destinations)
+        for staged, destination in zip(files, destinations, strict=True):
             destination.parent.mkdir(parents=True, exist_ok=True)
             move_into_place(staged, destination)
 

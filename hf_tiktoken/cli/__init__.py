@@ -5,8 +5,10 @@ Start at `main`. It has `arguments` fill in the options of one module of `comman
 """
 
 import atexit
+import errno
 import gc
 import os
+import stat
 import sys
 from collections.abc import Sequence
 
@@ -39,11 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        return 1
     except KeyboardInterrupt:
         return INTERRUPTED
     except (ValueError, OSError, ImportError) as error:
+        if _reader_has_left(error):
+            return 1
         report(error)
         return FAILED
     finally:
@@ -70,6 +72,13 @@ def _run(arguments: list[str]) -> int:
     elif command := parse(first, arguments[1:]):
         return command.run() or 0
     return 0
+
+
+def _reader_has_left(error: Exception) -> bool:
+    """Whether a reader such as `head` has had enough. Windows reports that as an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def _flush_or_discard_output() -> None:

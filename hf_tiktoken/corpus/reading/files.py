@@ -173,7 +173,8 @@ def _matches(path: Path) -> list[Path]:
         return [path]
     matches = set(map(Path, glob.glob(str(path), recursive=True)))
     # `docs/**` matches a folder and all that is in it. The folder stands for the rest.
-    return sorted(match for match in matches if match.parent not in matches)
+    # Paths themselves sort without regard to case on Windows, which would give another corpus there.
+    return sorted((match for match in matches if match.parent not in matches), key=lambda match: match.parts)
 
 
 def _default_format(path: Path, *, is_named: bool) -> Format:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hf_tiktoken._support.files import link_target, move_into_place, scratch_folder
+from hf_tiktoken._support.files import link_target, move_into_place, require_replaceable, scratch_folder
 from hf_tiktoken._support.manifest import Manifest
 from hf_tiktoken.corpus.encoding import EncodingJob
 from hf_tiktoken.corpus.reading import STANDARD_INPUT, Advance
@@ -51,6 +51,7 @@ class TokenOutput:
                 raise ValueError(f"{file} exists and is not a file. Choose another --output.")
         for number, target in targets:
             self._refuse_foreign_files(target, number)
+        require_replaceable(in_the_way)
         if self.shard_size and self._bookmark_path.exists() and not read_resume_point(self._bookmark_path):
             self._refuse(self._bookmark_path)
 
@@ -72,6 +73,7 @@ class TokenOutput:
             formats.write(_counted(job.rows(advance), totals), [*staged.values()], recipe, job.no_rows())
             self._refuse_foreign_files(self.path, None)
             self._refuse_emptying(staged, totals)
+            require_replaceable(formats.files_in_the_way(self.path))
             # The new recipe is moved first, and vouches for the new files. If a kill comes before they
             # follow, only a manifest can show that the old ones are still ours.
             if len(staged) > 1 and (old := formats.files_in_the_way(self.path)):
@@ -98,6 +100,7 @@ class TokenOutput:
                 rows = _counted(queue.take(size), totals)
                 formats.write(rows, [*staged.values()], replace(recipe, shard=number), job.no_rows())
                 self._refuse_foreign_files(shard, number)
+                require_replaceable(formats.files_in_the_way(shard))
                 if number == 0:
                     self._refuse_emptying(staged, totals)
                     # A fresh bookmark keeps another job from resuming on shards that are about to change.
