@@ -225,7 +225,7 @@ def test_train_on_and_weights(tok):
     [
         {"messages": [system("S"), user([{"type": "text", "text": "Q\n\nI"}]), reply("A", tool_calls=None)]},
         {
-            "conversations": [{"from": "human", "value": "Q\n\nI"}, {"from": "gpt", "value": "A"}],
+            "conversations": [{"from": "human", "value": "Q\n\nI"}, {"from": "GPT", "value": "A"}],
             "system": "S",
         },
         {"prompt": "Q\n\nI", "completion": "A", "system": "S", "tools": "[]"},

@@ -28,6 +28,7 @@ _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "t
     "function": "tool",
     "function_response": "tool",
 }
+_COMMON_ROLES = ("user", "assistant", "tool", "system")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _SET_HERE = {"messages", "tools", "add_generation_prompt", "continue_final_message"}
 
@@ -52,7 +53,9 @@ def layout_of(record: object) -> str | None:
     """The name of the layout whose keys the record has. Raises ValueError if it has those of two."""
     if not isinstance(record, dict):
         return None
-    found = [name for name, keys in LAYOUTS.items() if None not in map(record.get, keys)]
+    found = [
+        name for name, keys in LAYOUTS.items() if keys[0] in record and None not in map(record.get, keys)
+    ]
     if len(found) > 1:
         raise ValueError(
             f"it has both {LAYOUTS[found[0]][0]!r} and {LAYOUTS[found[1]][0]!r}. Remove one, or name the "
@@ -156,14 +159,16 @@ def _alpaca_messages(record: Fields) -> list[Fields]:
 def _message(given: object) -> Fields:
     if not isinstance(given, dict):
         raise ValueError(f"is {given!r:.60}, not an object")
+    if len(given) == 2 and type(given.get("content")) is str and given.get("role") in _COMMON_ROLES:
+        return given.copy()
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and "from" in message:
         message["role"] = message.pop("from")
         if "value" in message:
             message["content"] = message.pop("value")
     speaker = message.get("role")
-    if not isinstance(speaker, str) or speaker not in _ROLES:
-        problem = "has no role" if speaker is None else f"has the role {speaker!r:.40}"
+    if not isinstance(speaker, str) or (speaker := speaker.strip().lower()) not in _ROLES:
+        problem = "has no role" if speaker is None else f"has the role {message['role']!r:.40}"
         raise ValueError(f"{problem}. Expected system, developer, user, assistant or tool")
     message["role"] = _ROLES[speaker]
     if speaker == "function_call":

@@ -20,6 +20,13 @@ def omissions(chat: Chat, rendering: Rendering, known: Container[str]) -> Iterat
             start, end = turn[0][0], turn[-1][1]
         else:
             start = end
+        content = message.get("content")
+        if (
+            len(message) == 2
+            and type(content) is str
+            and text.find(content[:_SAMPLE_CHARACTERS], start, end) >= 0
+        ):
+            continue
         for kind, said in _texts(message):
             if kind in known or text.find(said[:_SAMPLE_CHARACTERS], start, end if turn else None) >= 0:
                 continue

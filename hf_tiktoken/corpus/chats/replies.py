@@ -5,6 +5,7 @@ where it ends. Whatever the probes do not explain is refused.
 """
 
 import functools
+import operator
 import re
 from collections.abc import Container, Iterable
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from hf_tiktoken.corpus.chats.template import PROBE_FUNCTION, ProbedTemplate, pr
 
 THINKING_TAG = r"(?i:[<\[◁][^<>\[\]\s]*(?:think|thought|reason|channel)[^<>\[\]\s]*[>\]▷](?:thought)?)"
 _THINKING = re.compile(rf"(?:{THINKING_TAG}\s*)*\Z")
+_ROLE = operator.itemgetter("role")
 _TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]")
 _PIECE = re.compile(rf"{THINKING_TAG}|\s")
 
@@ -48,7 +50,7 @@ class ReplyFinder:
         """The spans of the replies whose indices are in `learned`. Raises ValueError where it is not sure."""
         if self._follows_marks:
             return self._marked(chat, rendering, learned)
-        for role in {message["role"] for message in chat.messages} | {"user"}:
+        for role in {"user", *map(_ROLE, chat.messages)}:
             self._check(role)
         return self._unmarked(chat, rendering, learned)
 

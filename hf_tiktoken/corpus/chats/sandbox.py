@@ -12,7 +12,7 @@ from datetime import datetime
 from types import BuiltinMethodType
 from typing import NamedTuple, NoReturn
 
-from jinja2 import Template, TemplateError, nodes
+from jinja2 import Template, TemplateError, Undefined, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context, LoopContext
@@ -184,18 +184,15 @@ class _GenerationTag(Extension):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Answers at once for the few look-ups that are known to be safe, which halves the time of a chat."""
+    """Answers at once for the few look-ups that are known to be safe. The general checks are slow."""
 
     def getattr(self, obj: object, attribute: str) -> object:
         if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+            return obj[attribute] if attribute in obj else Undefined(obj=obj, name=attribute)
         if attribute in _SAFE_ATTRIBUTES.get(type(obj), ()):
             return getattr(obj, attribute)
-        if type(obj) is _PublicNamespace and attribute[0] != "_":
-            try:
-                return getattr(obj, attribute)
-            except AttributeError:
-                pass
+        if type(obj) is _PublicNamespace and attribute in obj.__dict__:
+            return obj.__dict__[attribute]
         return super().getattr(obj, attribute)
 
     def call(
@@ -237,17 +234,20 @@ def _strftime_now(pattern: str) -> str:
 class _PublicNamespace(Namespace):
     """Python looks up names such as `__html__` on any object, so a template must not set them."""
 
+    __getattribute__, __repr__ = object.__getattribute__, object.__repr__
+
+    def __init__(self, /, *args: Fields, **kwargs: object) -> None:
+        for name, value in dict(*args, **kwargs).items():
+            self[name] = value
+
     def __setitem__(self, name: str, value: object) -> None:
         if str(name).startswith("_"):
             raise TemplateError(f"a namespace cannot hold {name!r}")
-        Namespace.__setitem__(self, name, value)
+        self.__dict__[name] = value
 
 
 def _new_namespace(*args: Fields, **kwargs: object) -> Namespace:
-    namespace = _PublicNamespace()
-    for name, value in dict(*args, **kwargs).items():
-        namespace[name] = value
-    return namespace
+    return _PublicNamespace(*args, **kwargs)  # the class itself would offer the template its `mro`
 
 
 class _Dict:

@@ -69,7 +69,9 @@ class ProbedTemplate:
             raise TemplateRejects(f"{self.name} rejects it: {str(error).rstrip('.')}") from error
 
     def _adapted(self, message: Fields) -> Fields:
-        if "content" in message:
+        if "content" in message and not (
+            type(message["content"]) is str and self._content_forms(message["role"])[0]
+        ):
             message = self._with_content(message)
         return _with_calls(message, *self._call_form) if "tool_calls" in message else message
 
