@@ -1,8 +1,9 @@
 """Text to tokens and back, by the quickest path. All paths give the same answer.
 
-Start at `encoder.py`. An `Encoder` runs a Spec on the compiled kernels (`compiled.py`, `kernels/`) where it
-can, and on `tokenizers` (`fallback.py`) where it cannot. `open_encoder` gives one for anything that a user
-can name or hold. Nothing here imports transformers.
+Read `reference.py` first, then `encoder.py`. An `Encoder` runs a Spec on the compiled kernels (`compiled.py`,
+`kernels/`) where it can, and on `tokenizers` (`fallback.py`) where it cannot. `pipeline.py` turns a Spec's
+steps into the kernels' passes, and `bpe.py` and `subwords.py` turn its model into their tables.
+`open_encoder` gives an Encoder for anything that a user can name or hold. Nothing here imports transformers.
 """
 
 from typing import TYPE_CHECKING

@@ -9,20 +9,18 @@ import numpy as np
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.engine import chunks
 from hf_tiktoken.engine.added import AddedTokenFinder
-from hf_tiktoken.engine.chunks import TextChunk
+from hf_tiktoken.engine.chunks import NO_OFFSETS, TextChunk, copy_of, encode_in_parallel
 from hf_tiktoken.engine.coverage import NotCovered
 from hf_tiktoken.engine.cutting import CutSearch, KeepsCuts, first_cut
-from hf_tiktoken.engine.decoding import ByteDecoder, Decoder, is_byte_level
+from hf_tiktoken.engine.decoding import ByteDecoder, Decoder, TokenTable, is_byte_level
 from hf_tiktoken.engine.fallback import Fallback
 from hf_tiktoken.engine.kernels import structures as kernel
 from hf_tiktoken.engine.kernels.structures import DECLINED, Output, Rules, Workspace, unused
 from hf_tiktoken.engine.library import ASCII_HEADER, NO_LIBRARY, SHARED, find_library, kernels, pack
-from hf_tiktoken.engine.parallel import NO_OFFSETS, copy_of, encode_in_parallel
 from hf_tiktoken.engine.passes import NeighbourSplit, PatternSplit, packed_row
 from hf_tiktoken.engine.pipeline import pipeline_of
 from hf_tiktoken.engine.tables import Alphabet, joint_bits
 from hf_tiktoken.engine.texts import Texts, as_strings, locate
-from hf_tiktoken.engine.token_table import TokenTable
 from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, margins_of
 from hf_tiktoken.engine.workspaces import BUFFER_BYTES, LoadedModel, load_model, new_buffers
 from hf_tiktoken.vocab.spec import Spec

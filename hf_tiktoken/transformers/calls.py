@@ -531,13 +531,18 @@ for _name in filter(vars(TokenizersBackend).__contains__, _STOCK_READERS):
 
 def _few_short_rows(plan: CallPlan, texts: list[str]) -> BatchEncoding | None:
     """Servers send batches of one. Arrays would cost more than encoding so few texts one by one."""
-    if not 0 < len(texts) <= _FEW_TEXTS or plan.keys != _USUAL_KEYS:
+    if not 0 < len(texts) <= _FEW_TEXTS:
+        return None
+    layout = DeferredLayout(plan.encoder, texts.copy(), plan.allowed, plan.row_format)
+    constants = {key: layout.constant(key) for key in plan.keys[1:]}
+    if None in constants.values():
         return None
     rows: list[Any] = list(map(plan.short_row, texts))
     if None in rows:
         return None
-    layout = DeferredLayout(plan.encoder, texts.copy(), plan.allowed, plan.row_format)
-    data = {"input_ids": rows, "attention_mask": [[1] * len(ids) for ids in rows]}
+    data = {"input_ids": rows}
+    for key, constant in constants.items():
+        data[key] = [[constant] * len(ids) for ids in rows]
     return new_batch(data, Rows(layout, len(rows)), 1)
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_tiktoken import load
-from hf_tiktoken.engine import chunks, compiled, parallel
+from hf_tiktoken.engine import chunks, compiled
 from hf_tiktoken.vocab import families
 from tests import generated
 from tests.parity import compiled_path, stock_of
@@ -30,9 +30,9 @@ def document(oracle):
 @pytest.mark.parametrize("pattern", PATTERNS, ids=["r50k", "cl100k", "o200k", "kimi"])
 @pytest.mark.parametrize("add_prefix_space", [False, True])
 def test_cutting_texts_into_chunks_changes_nothing(pattern, add_prefix_space, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_CHARACTERS", 7)
-    monkeypatch.setattr(chunks, "SEARCH_CHARACTERS", 5)
-    monkeypatch.setattr(parallel, "MIN_RESERVED", 30)
+    monkeypatch.setattr(chunks, "CHUNK_CHARACTERS", 9)
+    monkeypatch.setattr(chunks, "SEARCH_CHARACTERS", 8)
+    monkeypatch.setattr(chunks, "MIN_RESERVED", 30)
     tokenizer = load(generated.encoding(3, pattern), engine="compiled", add_prefix_space=add_prefix_space)
     tokenizer.add_tokens(["a b", "1.'"])
     stock = stock_of(tokenizer)

@@ -12,11 +12,18 @@ reaches it, while the same bytes as a part must be merged. Such tokens are kept 
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels import lockstep
+from hf_tiktoken.engine.kernels.caches import (
+    ENTRY_IDS,
+    KEY_BYTES,
+    add_entry,
+    find_hits,
+    hash_bytes,
+    recall,
+    remember,
+    send_for,
+)
 from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, load_bytes, step, u64
-from hf_tiktoken.engine.kernels.memo import hash_bytes, recall, remember, send_for
-from hf_tiktoken.engine.kernels.merge import merge
-from hf_tiktoken.engine.kernels.part_cache import ENTRY_IDS, KEY_BYTES, add_entry, find_hits
+from hf_tiktoken.engine.kernels.merge import MAX_ROW_BYTES, fill_row, finish_row, merge, merge_rows
 from hf_tiktoken.engine.kernels.passes import token_at
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN,
@@ -146,7 +153,7 @@ def _merge_short_misses(
     for miss in range(n_misses):
         start, n, whole = _bounds(parts, block.misses[miss])
         count = 0
-        if model.kind == BPE and n <= lockstep.MAX_BYTES and text[u64(start)] < BOUNDARY:
+        if model.kind == BPE and n <= MAX_ROW_BYTES and text[u64(start)] < BOUNDARY:
             count = _find_known(
                 text, start, n, whole, block.hashes[miss], model, caches.long, lanes.ids, LANES * miss
             )
@@ -154,12 +161,12 @@ def _merge_short_misses(
         if count == TO_KEEP:
             block.sources[miss] = _first_with_bytes(text, parts, miss, block)
         if count < 0 and block.sources[miss] == miss:
-            lockstep.fill_row(text, start, n, model.merges, lanes, miss)
+            fill_row(text, start, n, model.merges, lanes, miss)
             lanes.rows[n_rows] = block.merged[n_rows] = miss
             n_rows += 1
-    lockstep.merge_rows(model.merges, lanes, n_rows)
+    merge_rows(model.merges, lanes, n_rows)
     for miss in block.merged[:n_rows]:
-        count = lockstep.finish_row(lanes, miss)
+        count = finish_row(lanes, miss)
         if block.counts[miss] == TO_KEEP:
             start, n, _ = _bounds(parts, block.misses[miss])
             _keep(text, start, n, block.hashes[miss], caches, lanes.ids, LANES * miss, count)

@@ -10,8 +10,8 @@ For example, under NFKC the table turns "ﬁ" into "fi", and "e" followed by U+0
 import numpy as np
 
 from hf_tiktoken.engine.kernels import cpython
+from hf_tiktoken.engine.kernels.caches import hash_bytes, recall, remember
 from hf_tiktoken.engine.kernels.machine import GOLDEN, array_at, i64, inlined, step, u64
-from hf_tiktoken.engine.kernels.memo import hash_bytes, recall, remember
 from hf_tiktoken.engine.kernels.passes import (
     carry,
     character_before,

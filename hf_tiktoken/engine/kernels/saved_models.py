@@ -6,8 +6,8 @@ number 7.
 
 import numpy as np
 
+from hf_tiktoken.engine.kernels.caches import hash_bytes, recall, remember, send_for
 from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel
-from hf_tiktoken.engine.kernels.memo import hash_bytes, recall, remember, send_for
 from hf_tiktoken.engine.kernels.structures import (
     DEPTH,
     I32,

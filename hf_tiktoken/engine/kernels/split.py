@@ -1,7 +1,7 @@
 """Step 2: split the text into pieces by the pattern, and cut pieces into parts that merge independently.
 
-No merge can cross a junction between two characters unless some token spans it. Cutting at the other
-junctions turns long runs of Chinese or Japanese into short parts that recur, and so can be looked up.
+By the *junction invariant*, no merge crosses a junction between two characters unless some token spans it.
+Cutting at the others turns long runs of Chinese or Japanese into short parts that recur in the cache.
 
 For example, "Hi 猫犬" has the pieces "Hi" and " 猫犬". If no token holds bytes of both 猫 and 犬, the
 second has two parts.

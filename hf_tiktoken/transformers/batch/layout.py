@@ -47,6 +47,14 @@ class Layout(Cells):
         """The example that each row comes from."""
         return self._arrangement.samples
 
+    def constant(self, key: str) -> int | None:
+        """The value of every cell in the output of this name, if that is known without laying rows out."""
+        if self.row_format.padding:
+            return None
+        if key == "token_type_ids" and self._grouping.is_pair is None:
+            return None if any(slot.type_id for slot in self.row_format.template.single) else 0
+        return 1 if key == "attention_mask" else None
+
     def n_sequences(self, row: int) -> int:
         is_pair = self._grouping.is_pair
         return 1 if is_pair is None else 1 + int(is_pair[self.samples[row]])

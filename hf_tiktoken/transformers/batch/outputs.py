@@ -40,7 +40,7 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: str | None) ->
     data: dict[str, Any] = dict.fromkeys(keys)
     # Making many lists sets off the garbage collector, which reads every item of those made so far. So the
     # ids are made last, and each mask is only filled after that.
-    masks: list[list[int]] = []
+    masks: list[list[list[int]]] = []
     for key in reversed(keys):
         if key == "length":
             data[key] = lengths
@@ -49,12 +49,14 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: str | None) ->
         elif direct:
             values = layout.column(COLUMNS[key], np.int64)
             data[key] = as_tensor(values.reshape(len(lengths), -1, *values.shape[1:]), tensor_type)
-        elif key == "attention_mask" and not layout.row_format.padding:
-            data[key] = masks = [[1] for _ in lengths]
+        elif (constant := layout.constant(key)) is not None:
+            data[key] = [[constant] for _ in lengths]
+            masks.append(data[key])
         else:
             data[key] = _lists(layout, COLUMNS[key])
-    for mask, length in zip(masks, lengths, strict=False):
-        mask *= length
+    for rows in masks:
+        for row, length in zip(rows, lengths, strict=True):
+            row *= length
     n_sequences = layout.n_sequences(0) if lengths else None
     batch = new_batch(data, Rows(layout, len(lengths)), n_sequences)
     is_done = tensor_type is None or (direct and data.keys() <= COLUMNS.keys())
@@ -66,8 +68,8 @@ def build_row(layout: Layout, keys: Sequence[str], ids: list[int] | None = None)
     ids = _lists(layout, "ids")[0] if ids is None else ids
     data: dict[str, list[Any]] = {"input_ids": ids}
     for key in keys[1:]:
-        if key == "attention_mask" and not layout.row_format.padding:
-            data[key] = [1] * len(ids)
+        if (constant := layout.constant(key)) is not None:
+            data[key] = [constant] * len(ids)
         else:
             data[key] = [len(ids)] if key == "length" else _lists(layout, COLUMNS[key])[0]
     return new_batch(data, Rows(layout, 1), layout.n_sequences(0))
