@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note
-from hf_tiktoken.corpus.reading import STANDARD_INPUT, read_text
+from hf_tiktoken.corpus.reading import STANDARD_INPUT, Format, read_text
 
 if TYPE_CHECKING:
     from hf_tiktoken.corpus.chats.labelling import ChatLabeller, TrainOn
@@ -122,6 +122,17 @@ def note_assumption(spec: "Spec") -> None:
 
 # Giving the input
 
+FormatOption = Annotated[
+    Format | None,
+    Option(
+        "--format",
+        help="A document is a line (text), a file (whole) or a record (the others).",
+        default="from the file's name",
+    ),
+]
+ColumnOption = Annotated[
+    str | None, Option("--column", "NAME", help="The field or column that holds a document.", default="text")
+]
 TextEncodingOption = Annotated[
     str, Option("--text-encoding", "CODEC", help="How the input is saved, such as utf-16, gb18030 or cp932.")
 ]

@@ -1,5 +1,6 @@
-"""Checking a saved tokenizer against tiktoken, and saving one only if it passes."""
+"""Checking a saved tokenizer against a reference, and saving one only if it passes."""
 
+import json
 import os
 import re
 import shutil
@@ -11,12 +12,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, cast
 
-import tiktoken
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from hf_tiktoken._support.texts import in_batches
 from hf_tiktoken.convert import Backend, build_backend, components, parse_backend
-from hf_tiktoken.convert.to_tiktoken import read_backend
+from hf_tiktoken.convert.to_tiktoken import exact_ranks, exact_vocabulary, read_backend
 from hf_tiktoken.tools.foreign import naming_failures
 from hf_tiktoken.tools.probes import probe_texts
 from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
@@ -35,12 +35,12 @@ _MISLED_ADVICE = (
 
 
 class Difference(NamedTuple):
-    """A text on which one reader of the folder departs from tiktoken."""
+    """A text on which one reader of the folder departs from the reference."""
 
     reader: str
     text: str
     expected: list[int] | str
-    """tiktoken's ids; or its decoded text, where the ids agree and their decoding does not."""
+    """The reference's ids; or its decoded text, where the ids agree and their decoding does not."""
     found: list[int] | str
 
 
@@ -65,13 +65,25 @@ class _Reader(NamedTuple):
 
 
 def verify(folder: Path, against: Vocabulary | None = None, texts: Iterable[str] = ()) -> Verdict:
-    """Compare ids and decoding with tiktoken's, on built-in probes and then `texts`, up to a difference."""
+    """Compare ids and decoding with a reference's, on built-in probes and then `texts`, up to a difference.
+
+    The reference is tiktoken, or the bare tokenizer.json for a byte-level BPE that tiktoken cannot run.
+    """
     readers, backend = _open(folder)
-    vocabulary, reference = (against, against.name) if against else _infer_reference(backend)
-    encoding, n_tokens, difference = vocabulary.to_tiktoken(), 0, None
+    vocabulary, source = (against, against.name) if against else _infer_reference(backend)
+    if source:
+        oracle, reference = _tiktoken_reader(vocabulary), f"tiktoken with {source}"
+    else:
+        oracle, *readers = readers
+        reference = f"{oracle.name} on the tokenizers library, since this tokenizer has no tiktoken form"
+        readers += [
+            _class_reader(kind.__name__, kind.from_pretrained(folder))
+            for kind in (TiktokenTokenizer, PreTrainedTokenizerFast)
+        ]
+    n_tokens, difference = 0, None
 
     def check(batch: list[str]) -> tuple[int, Difference | None]:
-        return _check(batch, readers, encoding, vocabulary.nfc)
+        return _check(batch, readers, oracle)
 
     for batch in in_batches(chain(probe_texts(vocabulary), texts)):
         checked, difference = check(batch)
@@ -79,7 +91,8 @@ def verify(folder: Path, against: Vocabulary | None = None, texts: Iterable[str]
             difference = _shorten(difference, lambda text: check([text])[1])
             break
         n_tokens += checked
-    advice = _advice(folder, backend, difference.reader == readers[0].name) if difference else ""
+    is_in_the_file = bool(source and difference and difference.reader == readers[0].name)
+    advice = _advice(folder, backend, is_in_the_file) if difference else ""
     return Verdict(reference, [reader.name for reader in readers], n_tokens, difference, advice)
 
 
@@ -145,13 +158,7 @@ def _open(folder: Path) -> tuple[list[_Reader], Backend]:
         raise FileNotFoundError(f"{folder} holds no saved tokenizer. Make one with hf-tiktoken convert.")
     with naming_failures(folder):
         auto = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # The generic decode is used, since a model's own may leave tokens out on purpose, as Whisper's does.
-    decode = cast(Callable[..., str], (PreTrainedTokenizerFast if auto.is_fast else type(auto)).decode)
-    through_auto = _Reader(
-        f"AutoTokenizer ({type(auto).__name__})",
-        lambda texts: auto(texts, add_special_tokens=False, verbose=False)["input_ids"],
-        lambda rows: [decode(auto, row, clean_up_tokenization_spaces=False) for row in rows],
-    )
+    through_auto = _class_reader(f"AutoTokenizer ({type(auto).__name__})", auto)
     if not (folder / "tokenizer.json").is_file():
         if not auto.is_fast:
             raise ValueError(f"{folder} holds a {type(auto).__name__}, which is not a tiktoken tokenizer.")
@@ -166,15 +173,73 @@ def _open(folder: Path) -> tuple[list[_Reader], Backend]:
     return [bare, through_auto], backend
 
 
-def _infer_reference(backend: Backend) -> tuple[Vocabulary, str]:
+def _class_reader(name: str, tok: PreTrainedTokenizerBase) -> _Reader:
+    # The generic decode is used, since a model's own may leave tokens out on purpose, as Whisper's does.
+    decode = cast(Callable[..., str], (PreTrainedTokenizerFast if tok.is_fast else type(tok)).decode)
+    return _Reader(
+        name,
+        lambda texts: tok(texts, add_special_tokens=False, verbose=False)["input_ids"],
+        lambda rows: [decode(tok, row, clean_up_tokenization_spaces=False) for row in rows],
+    )
+
+
+def _tiktoken_reader(vocabulary: Vocabulary) -> _Reader:
+    encoding = vocabulary.to_tiktoken()
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        normal = [unicodedata.normalize("NFC", text) for text in texts] if vocabulary.nfc else texts
+        return [encoding.encode(text, allowed_special="all") for text in normal]
+
+    return _Reader("tiktoken", encode, lambda rows: list(map(encoding.decode, rows)))
+
+
+def _infer_reference(backend: Backend) -> tuple[Vocabulary, str | None]:
+    """The vocabulary and where it is from. With None, it serves only for making probes."""
     # The folder's pattern is under test, so it must not stand in the way of recognising the ranks.
     own = read_backend(backend, pattern=GPT2_PATTERN)
-    if families := checked_ranks(own.ranks, "The folder's vocabulary").families:
+    try:
+        families = checked_ranks(own.ranks, "The folder's vocabulary").families
+    except ValueError:  # SmolLM2, for one, lacks some bytes
+        if all(step["type"] != "ByteLevel" for step in components.steps(backend.pre_tokenizer)):
+            raise
+        return own, None
+    if families:
         family = max(families, key=lambda family: _likeness(family, own.special_tokens))
         specials = _expected_specials(family, own.special_tokens)
         vocabulary = replace(own, pattern=family.pattern, special_tokens=specials, nfc=family.nfc)
         return vocabulary, f"{family.name}, recognised by the folder's ranks"
+    if not _is_meant_for_tiktoken(backend):
+        return own, None
     return read_backend(backend), "the folder's own ranks, pattern and special tokens (no known family)"
+
+
+def _is_meant_for_tiktoken(backend: Backend) -> bool:
+    """Damaged merges have no tiktoken form either, but they must be compared with it, and fail."""
+    try:
+        read_backend(backend)
+    except ValueError:
+        return False
+    try:
+        exact_ranks(backend, "")
+    except ValueError:
+        return not _is_renumbered(backend)
+    try:
+        exact_vocabulary(backend, "")
+    except ValueError:  # a step that rewrites text, other than to a Unicode normal form, is worth showing
+        return any(not step["type"].startswith("NF") for step in components.steps(backend.normalizer))
+    return not steps.adds_prefix_space(components.steps(backend.pre_tokenizer))
+
+
+def _is_renumbered(backend: Backend) -> bool:
+    """Whether the merges are in a trainer's order, and the ids in another, as RoBERTa's are."""
+    model = json.loads(backend.to_str())["model"]
+    made_at = {left + right: at for at, (left, right) in enumerate(model["merges"])}
+    ids = [model["vocab"][token] for token in made_at]
+    return ids != sorted(ids) and all(
+        len(part) == 1 or made_at.get(part, at) < at
+        for at, pair in enumerate(model["merges"])
+        for part in pair
+    )
 
 
 def _likeness(family: Family, own: Mapping[str, int]) -> int:
@@ -197,14 +262,12 @@ def _expected_specials(family: Family, own: Mapping[str, int]) -> dict[str, int]
     return {name: id_ for name, id_ in own.items() if id_ not in taken} | expected
 
 
-def _check(
-    texts: list[str], readers: list[_Reader], encoding: tiktoken.Encoding, nfc: bool
-) -> tuple[int, Difference | None]:
-    normal = [unicodedata.normalize("NFC", text) for text in texts] if nfc else texts
-    ids = [encoding.encode(text, allowed_special="all") for text in normal]
+def _check(texts: list[str], readers: list[_Reader], oracle: _Reader) -> tuple[int, Difference | None]:
+    ids = oracle.encode(texts)
+    decoded = oracle.decode(ids)
     for reader in readers:
         difference = _first(reader, texts, ids, reader.encode(texts))
-        if difference := difference or _first(reader, texts, normal, reader.decode(ids)):
+        if difference := difference or _first(reader, texts, decoded, reader.decode(ids)):
             return 0, difference
     return sum(map(len, ids)), None
 

@@ -1,9 +1,9 @@
 """`TiktokenTokenizer`'s edits. Each goes into the backend's steps, so tokenizer.json is exact by itself."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 from hf_tiktoken.convert import components
 from hf_tiktoken.vocab import steps
@@ -59,13 +59,14 @@ def set_trimming(backend: Tokenizer, wanted: bool) -> None:
     )
 
 
-def prepare_decoder(backend: Tokenizer, new_tokens: Iterable[str]) -> None:
+def prepare_decoder(backend: Tokenizer, new_tokens: Sequence[str | AddedToken]) -> None:
     """A byte-level decoder takes letters such as é for single bytes, so it needs a step to undo that.
 
     Raises:
         ValueError: A token is how the vocabulary writes other bytes. The backend is then unchanged.
     """
-    misread = set(filter(steps.misread_by_decoder, new_tokens))
+    misread = set(filter(steps.misread_by_decoder, map(str, new_tokens)))
+    plain = {token for token in new_tokens if isinstance(token, str)}  # an AddedToken is meant as written
     respelled = steps.respelled_tokens(components.steps(backend.decoder)) if misread else None
     if respelled is None:
         return
@@ -77,11 +78,12 @@ def prepare_decoder(backend: Tokenizer, new_tokens: Iterable[str]) -> None:
                 "more tokens of a language, use hf_tiktoken.extend_vocabulary(tok, texts)."
             )
         content = unspell(token) or b""
-        if _STRETCH_OF_TEXT.fullmatch(content) and _SIGN_OF_SPELLING.search(content):
+        if token in plain and _STRETCH_OF_TEXT.fullmatch(content) and _SIGN_OF_SPELLING.search(content):
             raise ValueError(
                 f"{token!r} cannot be added: it is how a vocabulary writes the bytes {content!r}, and an "
                 "added token matches only its own letters. To give a tokenizer more tokens for some text, "
-                "use hf_tiktoken.extend_vocabulary(tok, texts)."
+                "use hf_tiktoken.extend_vocabulary(tok, texts). If it is a real word, "
+                f"pass transformers.AddedToken({token!r})."
             )
     components.install(backend, decoder=steps.decoder_for(misread.union(respelled)))
 

@@ -464,7 +464,7 @@ class TiktokenTokenizer(EngineCalls):
         self.trim_offsets = trims
 
     def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:  # type: ignore[override]
-        editing.prepare_decoder(self._backend, map(str, new_tokens))
+        editing.prepare_decoder(self._backend, new_tokens)
         return super()._add_tokens(new_tokens, special_tokens)
 
     def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Self:

@@ -63,8 +63,9 @@ def adapt_embeddings(model: "PreTrainedModel", old: TokenizerLike, new: Tokenize
         new: The result of `extend_vocabulary` or `prune_vocabulary`, or the folder in which it was saved.
 
     Raises:
-        ValueError: The model has too few rows for `old`, its weights are quantized or not loaded, or its
-            config names a token that `new` lacks. The model is then unchanged.
+        ValueError: The model has too few rows for `old`, its weights are quantized or not loaded, its
+            config names a token that `new` lacks, or it would take new tokens for timestamps, as Whisper
+            would. The model is then unchanged.
 
     Example:
         >>> from transformers import GPT2Config, GPT2LMHeadModel
@@ -79,6 +80,7 @@ def adapt_embeddings(model: "PreTrainedModel", old: TokenizerLike, new: Tokenize
     old_encoder, new_encoder = open_encoder(old), open_encoder(new)
     old_names, new_names = _names(old_encoder), _names(new_encoder)
     new_ids, n_rows = _shared_ids(old_names, new_names), _checked_rows(model, len(old_names))
+    _check_timestamps(model, new_ids, len(new_names))
     settings = list(_moved_settings(model, new_ids, n_rows))
     sources = _sources(old_encoder, new_encoder, new_names, new_ids)
     with torch.no_grad():
@@ -117,6 +119,15 @@ def _checked_rows(model: "PreTrainedModel", n_ids: int) -> int:
                 "tokenizer that the model uses now, and then the new one."
             )
     return len(_tensors_by_id(model)[0])
+
+
+def _check_timestamps(model: "PreTrainedModel", new_ids: Mapping[int, int], n_ids: int) -> None:
+    marker = getattr(getattr(model, "generation_config", None), "no_timestamps_token_id", None)
+    if marker in new_ids and set(range(new_ids[marker], n_ids)).difference(new_ids.values()):
+        raise ValueError(
+            "This model generates every id after <|notimestamps|> as a timestamp, and the new tokenizer has "
+            "text there. Use prune_vocabulary or train_vocabulary, which keep the timestamps last."
+        )
 
 
 def _sources(old: Encoder, new: Encoder, new_names: list[str], new_ids: Mapping[int, int]) -> list[list[int]]:

@@ -130,3 +130,15 @@ def test_a_real_model_starts_better_than_with_the_stock_resize(corpus):
     model.resize_token_embeddings(len(old))
     model.resize_token_embeddings(len(new))
     assert adapted < bits_a_character()
+
+
+def test_new_tokens_are_refused_where_they_would_be_generated_as_timestamps(old):
+    model = new_model("tied")
+    model.generation_config.no_timestamps_token_id = 558
+    with pytest.raises(ValueError, match="timestamp"):
+        adapt_embeddings(model, old, extend_vocabulary(old, ["zzzqqq"], 2))
+    assert len(model.get_input_embeddings().weight) == 561
+    small = prune_vocabulary(old, ["a"])
+    adapt_embeddings(model, old, small)
+    marker = model.generation_config.no_timestamps_token_id
+    assert small.convert_ids_to_tokens(marker) == old.convert_ids_to_tokens(558)

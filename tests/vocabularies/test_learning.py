@@ -10,7 +10,7 @@ import tiktoken
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken.load import load_tiktoken_bpe
-from tokenizers import AddedToken, Tokenizer, models
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer
 
 from hf_tiktoken import extend_vocabulary, load, prune_vocabulary, train_vocabulary
@@ -201,6 +201,23 @@ def test_results_reload_and_verify(saved, corpus):
         assert verify(folder, texts=texts).difference is None
 
 
+def test_a_result_with_no_tiktoken_form_is_verified_against_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_tiktoken.tools.probes._characters", lambda: iter("aé猫"))
+    backend = stock(train_vocabulary(["ab 12"], N_FIXED + 2))
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Digits(), pre_tokenizers.ByteLevel(False)]
+    )
+    backend.save(str(tmp_path / "old.json"))
+    extend_vocabulary(tmp_path / "old.json", ["hello"], 2).save_pretrained(folder := tmp_path / "new")
+    verdict = verify(folder)
+    assert verdict.reference.startswith("tokenizer.json on the tokenizers library")
+    assert (verdict.difference, len(verdict.readers)) == (None, 3)
+
+    settings = json.loads((folder / "tokenizer_config.json").read_text())
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"split_special_tokens": True}))
+    assert "<|" in verify(folder).difference.text
+
+
 def test_results_reload_without_this_package(saved, corpus):
     text = corpus("ja")[300] + "<|endoftext|><|eot_id|> việc"
     program = (
@@ -273,6 +290,18 @@ def test_add_tokens_refuses_the_keys_of_another_vocabulary(key):
     with pytest.raises(ValueError, match="extend_vocabulary"):
         tok.add_tokens(["fine", key])
     assert len(tok) == N_FIXED + 1
+
+
+@pytest.mark.parametrize("word", ["PÓŁ", "Ġgantija"])
+def test_a_word_that_looks_like_a_key_is_added_as_the_error_says(word, tmp_path):
+    tok = train_vocabulary(["ab"], N_FIXED + 1)
+    with pytest.raises(ValueError, match="AddedToken"):
+        tok.add_tokens([word])
+    tok.add_tokens([AddedToken(word)])
+    tok.save_pretrained(tmp_path)
+    for reader in (tok, load(tmp_path), Tokenizer.from_file(str(tmp_path / "tokenizer.json"))):
+        assert reader.decode([N_FIXED + 1]) == word
+    assert load(tmp_path).encode(word) == [N_FIXED + 1]
 
 
 def test_add_tokens_takes_words_in_latin_letters():

@@ -11,7 +11,7 @@ from hf_tiktoken.cli import shared_options as shared
 from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note, progress
 from hf_tiktoken.corpus.columns import prefer_system_allocator
-from hf_tiktoken.corpus.reading import STANDARD_INPUT, CorpusFile, Format, find_files, name_of, size_of
+from hf_tiktoken.corpus.reading import STANDARD_INPUT, CorpusFile, find_files, name_of, size_of
 from hf_tiktoken.corpus.rows import percentiles
 
 if TYPE_CHECKING:
@@ -42,20 +42,8 @@ class EncodeCommand(NamedTuple):
     model: shared.ModelOption = None
     family: shared.FamilyOption = None
     pattern: shared.PatternOption = None
-    format: Annotated[
-        Format | None,
-        Option(
-            "--format",
-            help="A document is a line (text), a file (whole) or a record (the others).",
-            default="from the file's name",
-        ),
-    ] = None
-    column: Annotated[
-        str | None,
-        Option(
-            "--column", "NAME", help="The field that holds the text, or a chat's messages.", default="text"
-        ),
-    ] = None
+    format: shared.FormatOption = None
+    column: shared.ColumnOption = None
     skip_bad: shared.SkipBadOption = False
     match_special: Annotated[
         bool,

@@ -83,13 +83,14 @@ def resolve_source(
 
 def print_verdict(verdict: "Verdict", *, passed: str = "", failed: str = "") -> int:
     """Print the verdict and the closing line that fits it, and return the exit status."""
-    lines = [f"Reference: tiktoken with {verdict.reference}"]
+    lines = [f"Reference: {verdict.reference}"]
     if difference := verdict.difference:
         what = "decoded text" if isinstance(difference.expected, str) else "ids"
+        oracle = "tiktoken" if verdict.reference.startswith("tiktoken") else "expected"
         lines += [
             f"Different {what} from {difference.reader}:",
             f"  text      {difference.text!r}",
-            f"  tiktoken  {difference.expected!r}",
+            f"  {oracle}  {difference.expected!r}",
             f"  folder    {difference.found!r}",
             verdict.advice,
             failed,

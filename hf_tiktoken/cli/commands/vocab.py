@@ -11,7 +11,7 @@ from hf_tiktoken._support.files import folder_holding
 from hf_tiktoken.cli import shared_options as shared
 from hf_tiktoken.cli.arguments import Option
 from hf_tiktoken.cli.output import note, printable
-from hf_tiktoken.corpus.reading import STANDARD_INPUT, BadRecords, Format, find_files, read_documents
+from hf_tiktoken.corpus.reading import STANDARD_INPUT, BadRecords, find_files, read_documents
 
 if TYPE_CHECKING:
     from hf_tiktoken.engine import Encoder
@@ -70,18 +70,8 @@ class VocabCommand(NamedTuple):
     portable: Annotated[
         bool, Option("--portable", help="For publishing: a standard folder, which every library reads.")
     ] = False
-    format: Annotated[
-        Format | None,
-        Option(
-            "--format",
-            help="A document is a line (text), a file (whole) or a record (the others).",
-            default="from the file's name",
-        ),
-    ] = None
-    column: Annotated[
-        str | None,
-        Option("--column", "NAME", help="The field or column that holds the text.", default="text"),
-    ] = None
+    format: shared.FormatOption = None
+    column: shared.ColumnOption = None
     skip_bad: shared.SkipBadOption = False
     text_encoding: shared.TextEncodingOption = shared.DEFAULT_TEXT_ENCODING
 
