@@ -1,6 +1,7 @@
 import contextlib
 import json
 import resource
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -246,6 +247,48 @@ def test_a_portable_folder_is_guarded_only_if_its_ids_would_change(tmp_path, fam
     tok.save_pretrained(tmp_path, portable=True)
     assert (tmp_path / "tokenization_hf_tiktoken.py").exists() == is_guarded
     assert AutoTokenizer.from_pretrained(tmp_path).encode("12") == ([256] if is_guarded else [49, 50])
+
+
+@pytest.fixture
+def model_source(tmp_path):
+    """model_source("qwen2") gives a model's folder, with a vocabulary that Qwen's class splits otherwise."""
+
+    def save(model_type):
+        folder = tmp_path / "source"
+        folder.mkdir()
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+        load(SMALL).save_pretrained(folder, portable=True)
+        return folder
+
+    return save
+
+
+@pytest.mark.parametrize("place", ["folder", "hub"])
+@pytest.mark.parametrize(("model_type", "is_guarded"), [("qwen2", True), ("qwen3_5", True), ("llama", False)])
+def test_a_portable_tokenizer_may_be_saved_before_the_model_that_it_came_with(
+    tmp_path, monkeypatch, model_source, place, model_type, is_guarded
+):
+    source, folder = model_source(model_type), tmp_path / "new"
+    name = source
+    if place == "hub":
+        name, repository, commit = "me/small", tmp_path / "cache" / "models--me--small", "0" * 40
+        shutil.copytree(source, repository / "snapshots" / commit)
+        (repository / "refs").mkdir()
+        (repository / "refs" / "main").write_text(commit)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(repository.parent))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    load(name).save_pretrained(folder)
+    assert (folder / "tokenization_hf_tiktoken.py").exists() == is_guarded
+    shutil.copy(source / "config.json", folder)
+    text = "the 2024 cafe\u0301"
+    assert AutoTokenizer.from_pretrained(folder).encode(text) == SMALL.encode(text)
+
+
+def test_pushing_a_portable_tokenizer_keeps_the_guard_that_its_model_needs(model_source, hub):
+    source = model_source("qwen2")
+    load(source).push_to_hub("small")
+    assert hub.files.keys() == FILES | {"README.md"}
+    assert hub.files["tokenizer_config.json"] == (source / "tokenizer_config.json").read_bytes()
 
 
 def test_a_retrained_vocabulary_goes_back_to_a_rank_file(tmp_path):

@@ -44,6 +44,7 @@ except ImportError:
 _NOT_SAVED = (*HUB_OPTIONS, "is_local", "use_fast", "engine", "trim_offsets")
 # The stock class writes these only if they were given to its constructor, and readers' defaults differ.
 _ALWAYS_SAVED = ("model_input_names", "padding_side", "truncation_side", "split_special_tokens")
+_MODEL_CONFIG = "config.json"
 _FORCE_CLEAN_UP = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 
@@ -51,6 +52,7 @@ class Saved(Protocol):
     """What saving needs of a `TiktokenTokenizer`."""
 
     clean_up_tokenization_spaces: bool
+    name_or_path: str
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]: ...
@@ -92,7 +94,7 @@ def save(
         staged = [Path(name) for name in stock_save(scratch, legacy_format, filename_prefix, **stock_options)]
         config = _config_for(json.loads(staged[0].read_bytes()), tokenizer, portable)
         _write_json(staged[0], config)
-        if not portable or (not prefix and _needs_guard(tokenizer, scratch, folder / "config.json")):
+        if not portable or (not prefix and _needs_guard(tokenizer, scratch, folder)):
             _write_json(
                 staged[0],
                 config | {"auto_map": {"AutoTokenizer": [None, f"{SHIM_MODULE}.TiktokenTokenizer"]}},
@@ -161,9 +163,31 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, sort_keys=True, ensure_ascii=False) + "\n", "utf-8")
 
 
-def _needs_guard(tokenizer: Saved, scratch: Path, model_config: Path) -> bool:
-    """Whether `model_config` would make AutoTokenizer give other ids for the files in `scratch`."""
-    if not model_config.is_file():
+def _expected_model_config(source: str, folder: Path) -> Path | None:
+    """The config.json that could change the class of a tokenizer from `source` that is saved in `folder`.
+
+    A model may be saved or pushed after its tokenizer, so failing one in `folder` it is that of `source`.
+    """
+    from huggingface_hub import try_to_load_from_cache
+    from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
+
+    if (folder / _MODEL_CONFIG).is_file():
+        return folder / _MODEL_CONFIG
+    try:
+        is_local = os.path.isdir(source)
+        found = Path(source, _MODEL_CONFIG) if is_local else try_to_load_from_cache(source, _MODEL_CONFIG)
+        if not isinstance(found, str | Path):
+            return None
+        model_type = json.loads(Path(found).read_bytes()).get("model_type")
+    # The source has no model, or is neither a folder nor a Hub id.
+    except (OSError, ValueError):
+        return None
+    return Path(found) if model_type in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS else None
+
+
+def _needs_guard(tokenizer: Saved, scratch: Path, folder: Path) -> bool:
+    """Whether AutoTokenizer would give other ids for the files in `scratch`, once they are in `folder`."""
+    if not (model_config := _expected_model_config(tokenizer.name_or_path, folder)):
         return False
     from transformers import AutoTokenizer
 
