@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import shlex
 import sys
 import tarfile
 from pathlib import Path
@@ -25,13 +26,14 @@ sys.dont_write_bytecode = True
 DATA = Path(os.environ.get("HF_TIKTOKEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 if DATA.is_dir():
     os.environ["HF_TIKTOKEN_VOCAB_DIR"] = str(DATA / "vocab")
+NO_DATA = "needs the data folder"
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of real vocabularies, text and labelled sets."""
     if not DATA.is_dir():
-        pytest.skip("needs real vocabularies and text: set HF_TIKTOKEN_TEST_DATA to the data folder")
+        pytest.skip(NO_DATA)
     return DATA
 
 
@@ -94,3 +96,18 @@ def pytest_runtest_call():
         if error.filename and Path(error.filename).is_relative_to(DATA):
             pytest.skip(f"needs {error.filename}")
         raise
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter):
+    """Replaces the line for each test that lacked the data folder with one that says how to get it."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    every_skip, others = skipped[:], [report for report in skipped if NO_DATA not in str(report.longrepr)]
+    skipped[:] = others
+    yield
+    skipped[:] = every_skip
+    if count := len(every_skip) - len(others):
+        command = f"python scripts/fetch_data.py {shlex.quote(str(DATA))}"
+        terminalreporter.line(
+            f'{count:,} skipped for lack of data. To get it: pip install ".[dev]" && {command}'
+        )
