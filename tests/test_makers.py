@@ -49,6 +49,18 @@ def test_tekken_equals_mistral_common(release, texts):
     assert ours.convert_ids_to_tokens(list(specials)) == [theirs.id_to_piece(id_) for id_ in specials]
 
 
+@pytest.mark.parametrize(("unit", "limit"), [("1234567890", 25_000), ("tokenizer ", 400_000)])
+def test_llama_differs_only_past_the_length_at_which_metas_wrapper_cuts(unit, limit):
+    tokenizer = pytest.importorskip("llama_models.llama3.tokenizer")
+    path = files("llama_models") / "llama3" / "tokenizer.model"
+    theirs, ours = tokenizer.Tokenizer(path), load(path, engine="compiled", add_bos_token=False)
+    text = unit * (limit // len(unit) + 5)
+    assert ours.encode(text[:limit]) == theirs.encode(text[:limit], bos=False, eos=False)
+    cut = theirs.encode(text, bos=False, eos=False)
+    assert ours.encode(text) == theirs.model.encode_ordinary(text) != cut
+    assert ours.encode(text[:limit]) + ours.encode(text[limit:]) == cut
+
+
 @pytest.mark.parametrize("family", ["llama3", "llama4"])
 def test_llama_equals_llama_models(family, texts):
     pytest.importorskip("llama_models")

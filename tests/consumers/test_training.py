@@ -7,7 +7,7 @@ import sys
 import pytest
 import transformers
 
-from hf_tiktoken import TiktokenTokenizer, ner
+from hf_tiktoken import TiktokenTokenizer, corpus, ner
 
 torch = pytest.importorskip("torch")
 datasets = pytest.importorskip("datasets")
@@ -67,6 +67,14 @@ def test_the_default_padding_token_leaves_eos_its_label(tokenizer, name):
     rows = [plain(text + plain.eos_token) for text in ("Hello world", "Hello")]
     labels = transformers.DataCollatorForLanguageModeling(plain, mlm=False)(rows)["labels"]
     assert labels[1, -2:].tolist() == [plain.eos_token_id, -100]
+
+
+def test_collators_that_pad_by_length_keep_the_label_of_an_eos_that_also_pads(tokenizer):
+    gpt2 = tokenizer()
+    assert gpt2.pad_token_id == gpt2.eos_token_id
+    rows = [{"input_ids": ids, "labels": ids} for ids in ([15496, 995, 50256], [15496, 50256])]
+    for collate in (transformers.DataCollatorForSeq2Seq(gpt2), corpus.collate_chats):
+        assert collate(rows)["labels"].tolist() == [[15496, 995, 50256], [15496, 50256, -100]]
 
 
 def test_whole_word_masking_masks_whole_words(tokenizer):
