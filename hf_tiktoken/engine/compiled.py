@@ -105,9 +105,9 @@ class Engine:
             self._rules = {allowed: rules, **dict(list(self._rules.items())[: MAX_RULE_SETS - 1])}
         return rules
 
-    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall:
+    def short_call(self, allowed: Allowed, gives: int) -> ShortCall:
         rules = self._rules_for(allowed)
-        job = kernel.ShortJob(ASCII_HEADER, SHARED, rules.memory, self._loaded.workspaces[0], only_count)
+        job = kernel.ShortJob(ASCII_HEADER, SHARED, rules.memory, self._loaded.workspaces[0], gives)
         return partial(kernels().encode_short, _packed(job), (job, rules))
 
     def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:

@@ -132,7 +132,7 @@ class ByteDecoder:
 
     def list_decoders(self) -> tuple[ListDecoder, ...]:
         if self._text_decoder:
-            return ()
+            return self._text_decoder.list_decoders()
         return _list_decoder(self._table.all_bytes), _list_decoder(self._table.bytes_without_special_tokens)
 
     def strict_list_decoder(self, as_bytes: bool) -> ListDecoder:

@@ -16,6 +16,7 @@ from hf_tiktoken.engine.compiled import MAX_RULE_SETS, Engine
 from hf_tiktoken.engine.coverage import EngineStatus, NotCovered
 from hf_tiktoken.engine.decoding import Decoder, ListDecoder, is_byte_level
 from hf_tiktoken.engine.fallback import Fallback
+from hf_tiktoken.engine.kernels.structures import GIVES_COUNT, GIVES_IDS, GIVES_OFFSETS_TOO
 from hf_tiktoken.engine.model_json import saved_model
 from hf_tiktoken.engine.template import Markers, read_markers
 from hf_tiktoken.engine.texts import Texts, as_strings, before_repair, own_texts, repaired
@@ -31,7 +32,7 @@ class EncodingPath(Protocol):
     def encode(self, texts: Texts, allowed: Allowed, offsets: bool) -> Tokens:
         """Raises UnicodeEncodeError if a text holds a surrogate."""
 
-    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall: ...
+    def short_call(self, allowed: Allowed, gives: int) -> ShortCall: ...
 
     def find_cut(self, text: str, start: int) -> int | None: ...
 
@@ -126,7 +127,11 @@ class Encoder:
 
         For any text that it cannot handle it returns None, and the caller must use `encode`.
         """
-        return self._path.short_call(allowed, only_count)
+        return self._path.short_call(allowed, GIVES_COUNT if only_count else GIVES_IDS)
+
+    def short_call_with_offsets(self, allowed: Allowed) -> ShortCall:
+        """As `short_call`, but the function gives two lists: the ids, and a (start, end) for each."""
+        return self._path.short_call(allowed, GIVES_OFFSETS_TOO)
 
     def markers(self, eos: bool) -> Markers:
         """The ids that the tokenizer puts around one text; with `eos`, ending in exactly one EOS."""
@@ -167,9 +172,9 @@ class Encoder:
 
     @lazy
     def list_decoders(self) -> tuple[ListDecoder, ...]:
-        """Two functions from a list of ints to its text, of which the second skips special tokens; or none.
+        """Two functions from a list of ints to its text, of which the second skips special tokens.
 
-        Each is one call into the library. It returns None for anything else, which needs `decode`.
+        Each is one call into a library. It returns None for anything else, which needs `decode`.
         """
         return self._path.decoder.list_decoders()
 
@@ -179,8 +184,7 @@ class Encoder:
 
     def text_of(self, ids: list[int], skip_special_tokens: bool = False, errors: str = "replace") -> str:
         """The text of `ids`, without unknown ones. `errors` means what it does for `bytes.decode`."""
-        quick = self.list_decoders
-        text = quick[skip_special_tokens](ids) if quick and errors == "replace" else None
+        text = self.list_decoders[skip_special_tokens](ids) if errors == "replace" else None
         if text is None:
             array = np.array(ids, np.uint32)
             (text,) = self.decode(array, starts_of([len(ids)]), skip_special_tokens, errors)

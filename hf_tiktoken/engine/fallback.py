@@ -60,7 +60,7 @@ class Fallback:
             "".join(strings).encode()  # `tokenizers` reports a surrogate as a wrong type
             raise
 
-    def short_call(self, allowed: Allowed, only_count: bool) -> ShortCall:
+    def short_call(self, allowed: Allowed, gives: int) -> ShortCall:
         return lambda text: None
 
     def find_cut(self, text: str, start: int) -> int | None:
@@ -87,7 +87,13 @@ class Fallback:
         return model["vocab"].get(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
 
     def list_decoders(self) -> tuple[ListDecoder, ...]:
-        return ()
+        return functools.partial(self._text_of_list, False), functools.partial(self._text_of_list, True)
+
+    def _text_of_list(self, skip_special: bool, ids: object) -> str | None:
+        try:
+            return self.backend().decode(ids, skip_special) if type(ids) is list else None
+        except (TypeError, OverflowError):  # rows of ids, or numbers that are no ids
+            return None
 
     def strict_list_decoder(self, as_bytes: bool) -> ListDecoder:
         return lambda ids: None

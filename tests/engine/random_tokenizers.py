@@ -191,6 +191,9 @@ def check_one(rng, kind, n_texts=40):
             backend, texts, encoder, ("ids", "offsets", "word_ids", "spellings", "margins")
         )
         assert_equal("short calls", texts, list(map(encoder.ids_of, texts)), right)
+        for text, row in zip(texts, backend.encode_batch(texts), strict=True):
+            found = encoder.short_call_with_offsets(None)(text)
+            assert found == (row.ids, row.offsets) or encoder.short_call(None)(text) is None, ascii(text)
         longest = sorted(texts, key=len)[-3:]
         with mock.patch.multiple(chunks, CHUNK_CHARACTERS=23, SEARCH_CHARACTERS=22):
             assert_same_tokens(backend, longest, encoder)

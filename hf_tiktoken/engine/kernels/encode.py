@@ -9,7 +9,7 @@ import numpy as np
 from hf_tiktoken.engine.kernels import cpython
 from hf_tiktoken.engine.kernels.chains import join_unmatched, rewrite_matches
 from hf_tiktoken.engine.kernels.finishing import number_characters, replace_stand_ins, trace_offsets
-from hf_tiktoken.engine.kernels.lists import shared_int
+from hf_tiktoken.engine.kernels.lists import shared_int, shared_span
 from hf_tiktoken.engine.kernels.lookup import look_up
 from hf_tiktoken.engine.kernels.machine import (
     i64,
@@ -29,6 +29,9 @@ from hf_tiktoken.engine.kernels.structures import (
     ADDRESS,
     BOUNDARY,
     DECLINED,
+    GIVES_COUNT,
+    GIVES_IDS,
+    GIVES_OFFSETS_TOO,
     HAS_SURROGATE,
     I64,
     LENGTH,
@@ -41,6 +44,7 @@ from hf_tiktoken.engine.kernels.structures import (
     WIDTH,
     I64Table,
     Object,
+    Output,
     Rules,
     SharedObjects,
     ShortJob,
@@ -140,11 +144,11 @@ def encode_chunk(
 
 @kernel_with_gil
 def encode_short(packed: I64, owner: Object, text: Object) -> Object:
-    """A short string's ids as a list, or their number. None for whatever needs the general path.
+    """A short string's ids as a list, their number, or that list and one of offsets. Or else None.
 
     `packed` is a ShortJob, whose arrays `owner` keeps alive.
     """
-    ascii_header, shared, rules, workspace, only_count = _as_short_job(packed)
+    ascii_header, shared, rules, workspace, gives = _as_short_job(packed)
     address, length, width = locate_string(text, ascii_header)
     if not address or length > SHORT_TEXT or workspace.holder[0]:
         return cpython.none()
@@ -153,26 +157,46 @@ def encode_short(packed: I64, owner: Object, text: Object) -> Object:
     workspace.holder[0] = -1
     count = size = append_text(address, length, width, workspace.buffers.text.content, i64(0))
     if size != HAS_SURROGATE:
-        count = _encode_buffer(size, i64(1), i64(0), i64(0), i64(0), rules, workspace)
-    result = _result(count, only_count, shared, workspace)
+        count = _encode_buffer(
+            size, i64(1), i64(0), i64(0), i64(gives == GIVES_OFFSETS_TOO), rules, workspace
+        )
+    result = _result(count, gives, shared, workspace)
     workspace.holder[0] = 0
     return result
 
 
 @inlined
-def _result(count: int, only_count: int, shared: SharedObjects, workspace: Workspace) -> int:
-    ids = workspace.buffers.output.ids
+def _result(count: int, gives: int, shared: SharedObjects, workspace: Workspace) -> int:
+    output = workspace.buffers.output
     if count < 0 or workspace.buffers.happened[WAS_DECLINED]:
         return 0 if count == RAISED else cpython.none()
-    for index in range(count):
-        prefetch(shared.ints, ids[index])
-    if only_count:
+    if gives == GIVES_COUNT:
         return cpython.new_int((count,))
+    for index in range(count):
+        prefetch(shared.ints, output.ids[index])
+    ids = _as_list(count, False, shared, output)
+    if gives == GIVES_IDS or not ids:
+        return ids
+    offsets = _as_list(count, True, shared, output)
+    both = cpython.new_tuple((i64(2),)) if offsets else 0
+    for place, column in enumerate((ids, offsets)):
+        if both:
+            cpython.set_tuple_item((both, i64(place), column))
+        else:
+            cpython.release((column,))
+    return both
+
+
+@inlined
+def _as_list(count: int, of_offsets: bool, shared: SharedObjects, output: Output) -> int:
     result = cpython.new_list((count,))
     if result:
         items = cpython.items_of(result)
         for index in range(count):
-            items[index] = shared_int(ids[index], shared.ints)
+            if of_offsets:
+                items[index] = shared_span(output.offsets[index, 0], output.offsets[index, 1], shared)
+            else:
+                items[index] = shared_int(output.ids[index], shared.ints)
             if not items[index]:
                 cpython.release((result,))
                 return 0

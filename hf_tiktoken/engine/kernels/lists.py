@@ -34,7 +34,7 @@ def shared_int(value: int, ints: np.ndarray) -> int:
 
 
 @inlined
-def _shared_span(start: int, end: int, shared: SharedObjects) -> int:
+def shared_span(start: int, end: int, shared: SharedObjects) -> int:
     """A new reference to a (start, end) tuple; 0 if memory has run out."""
     is_shared = u64(start) < u64(SHARED_STARTS) and u64(end - start) < u64(SHARED_WIDTHS)
     place = u64(start * SHARED_WIDTHS + end - start)
@@ -68,7 +68,7 @@ def _fill_rows(rows: np.ndarray, values: np.ndarray, row_starts: np.ndarray, sha
         for index in range(len(items)):
             at = u64(first + index)
             if is_spans:
-                item = _shared_span(values[at, 0], values[at, 1], shared)
+                item = shared_span(values[at, 0], values[at, 1], shared)
             else:
                 if first + index + 2 * AHEAD < len(values):
                     prefetch(ints, values[at + u64(2 * AHEAD), 0])

@@ -462,6 +462,9 @@ class SharedObjects(NamedTuple):
     spans: I64
 
 
+GIVES_IDS, GIVES_COUNT, GIVES_OFFSETS_TOO = range(3)
+
+
 class ShortJob(NamedTuple):
     """All that a short call needs but its text."""
 
@@ -470,7 +473,7 @@ class ShortJob(NamedTuple):
     rules: I64
     """Packed."""
     workspace: Workspace
-    only_count: int
+    gives: int
 
 
 class TokenBytes(NamedTuple):
