@@ -201,7 +201,9 @@ class BackendState:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _has_new_model(self) -> bool:
-        return not self._model.is_still_in(self.backend) and self._owns_model
+        """Our own methods never change the model, so only a backend that was handed out can have one."""
+        backend = self.backend  # which gives up a shared model that its owner has edited
+        return self.is_handed_out and not self._model.is_still_in(backend)
 
     def _read_facts(self) -> tuple[object, ...]:
         """Differs after any edit, except one to the model. Its last item is the post-processor's."""

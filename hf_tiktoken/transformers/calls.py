@@ -73,7 +73,7 @@ _STOCK_READERS = (
 """Stock methods that neither edit the backend nor keep it, so that their use of it is no handing out."""
 _WITHOUT_SPECIAL_TOKENS = {"add_special_tokens": False}
 _USUAL_KEYS = ["input_ids", "attention_mask"]
-_FEW_TEXTS, _MAX_PLANS = 8, 256
+_FEW_TEXTS, _MAX_PLANS = 8, 128
 _CALLS_BETWEEN_EDITS, _SHORT_BETWEEN_EDITS = 4, 2000
 
 _NO_STATE = cast(BackendState, SimpleNamespace(settled_version=None))

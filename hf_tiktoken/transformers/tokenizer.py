@@ -118,6 +118,7 @@ class TiktokenTokenizer(EngineCalls):
             "trim_offsets": trim_offsets,
         }
         if state := self._state:
+            state.refresh()
             state.is_handed_out = False  # only the stock constructor has had it
         self._current()  # now, so that no call waits for the engine and forked workers inherit it
 

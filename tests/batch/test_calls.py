@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Encoding, decoders, processors
-from transformers import PreTrainedTokenizerFast
 
 from hf_tiktoken import load
 from hf_tiktoken.transformers.batch import cells
@@ -179,8 +178,10 @@ def test_padding_equals_the_stock_method(small, rows, keys, length, options, kin
         for ids in rows
     ]
     expected = small[1].pad(copy.deepcopy(examples), **length, **options, return_tensors="np")
-    with mock.patch.object(
-        PreTrainedTokenizerFast, "pad", side_effect=AssertionError("the stock method ran")
+    # The stock method ends in this class, and ours does not.
+    with mock.patch(
+        "transformers.tokenization_utils_base.BatchEncoding",
+        side_effect=AssertionError("the stock method ran"),
     ):
         assert_same_data(small[0].pad(examples, **length, **options, return_tensors="np"), expected)
 

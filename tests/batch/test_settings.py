@@ -140,11 +140,11 @@ def test_a_held_backend_keeps_its_engine(small):
 
 def test_a_new_post_processor_needs_no_new_engine(small):
     """Whisper's set_prefix_tokens makes one, and training scripts call that for every example."""
-    engine, plain = open_encoder(small).engine, small.encode(TEXT)
+    engine, plain = open_encoder(small)._path, small.encode(TEXT)
     small.backend_tokenizer.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 560)])
     assert small.encode(TEXT) == [560, *plain]
     assert open_encoder(small).markers(eos=False).before == [560]
-    assert open_encoder(small).engine is engine
+    assert open_encoder(small)._path is engine
 
 
 def test_a_part_of_the_backend_that_is_edited_in_place(small):
