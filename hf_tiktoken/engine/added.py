@@ -165,4 +165,6 @@ def _check_stripping(tokens: Sequence[AddedToken]) -> None:
     if any(t.lstrip and not t.content.strip(WHITE_SPACE) for t in spaced) or (
         spaced and any(token.rstrip for token in tokens)
     ):
-        raise NotCovered("it has added tokens that strip white space beside ones that start with it")
+        raise NotCovered(
+            "its added tokens strip white space beside ones that start with it, as given or normalized"
+        )

@@ -64,10 +64,18 @@ def _total(pattern: str) -> str:
     return f"{pattern}|{ANY_CHARACTER}"
 
 
+def _obstacle(pattern: str) -> str:
+    try:
+        dialect.translate(_total(pattern))
+    except ValueError as error:
+        return str(error).partition(": ")[2].rpartition(". ")[0]
+    return "regex libraries read it differently"
+
+
 def _build(step: SplitStep) -> PatternTables:
     source = step.pattern
     if step.dialect == "Regex" and not (dialect.reads_alike(source) or dialect.reads_alike(_total(source))):
-        raise NotCovered(f"the engine cannot run its pattern {source[:60]!r} exactly")
+        raise NotCovered(f"the engine cannot run its pattern {source[:60]!r} exactly: {_obstacle(source)}")
     automaton = total = compile_pattern(source, must_cover=step.dialect == "Tiktoken")
     after_one = automaton.successor[START]
     may_be_unmatched = (after_one == DEAD) | ~automaton.accepts[after_one].all(axis=1)

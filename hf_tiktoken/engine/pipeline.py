@@ -161,7 +161,11 @@ _MATCHES_ARE_PIECES = (("Isolated", False), ("Isolated", True), ("Removed", True
 
 def _pattern_of(step: Step) -> SplitStep:
     ((dialect, pattern),) = step["pattern"].items()
-    return SplitStep(re.escape(pattern)) if dialect == "String" else SplitStep(pattern, dialect)
+    if dialect == "String":
+        return SplitStep(re.escape(pattern))
+    if dialect == "Regex" and pattern.endswith("$") and not pattern.endswith("\\$"):
+        pattern = pattern[:-1] + r"(?=\n|\z)"  # to `tokenizers` it is the end of any line
+    return SplitStep(pattern, dialect)
 
 
 def _neighbour_rules(step: Step) -> list[NeighbourRule]:

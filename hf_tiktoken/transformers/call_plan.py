@@ -16,7 +16,7 @@ from hf_tiktoken.engine.encoder import NO_SPECIAL_TOKENS, Encoder
 from hf_tiktoken.engine.kernels.structures import SHORT_TEXT
 from hf_tiktoken.engine.kernels.windows import BEYOND, PADDING
 from hf_tiktoken.engine.template import Slot, Template
-from hf_tiktoken.engine.tokens import Allowed
+from hf_tiktoken.engine.tokens import Allowed, ShortCall
 from hf_tiktoken.transformers.batch.arrangements import NO_TRUNCATION, Padding, RowFormat, Truncation
 
 Keywords = dict[str, Any]
@@ -61,6 +61,8 @@ class CallPlan(NamedTuple):
     warns_of_length: bool
     short_row: ShortRow
     """Gives the finished ids of one short string in one step, or None if it needs the general path."""
+    short_row_with_offsets: ShortCall
+    """The same for a call that asks for offsets. It gives the ids and those."""
     longest_row: int
     """Up to this many tokens, one text's row is neither cut, padded nor warned of. -1 if any row may be."""
     needs_stock: bool
@@ -87,13 +89,18 @@ def read_plan(
     warns = given.get("max_length") is None and given.get("verbose", True)
     longest_row = -1
     short_row: ShortRow = _no_short_row
+    with_offsets: ShortCall = _no_short_row
     reads_texts = given.get("allowed_special") is not None or given.get("disallowed_special") is not None
     if separator is None and tensor_type is None and not (row_format.overflow or padding or reads_texts):
         longest_row = min(
             tokenizer.model_max_length if warns else BEYOND, (truncation or NO_TRUNCATION).max_length
         )
-        if template and "offset_mapping" not in keys:  # offsets need the general path anyway
+        if template and "offset_mapping" not in keys:
             short_row = _framed(encoder.short_call(allowed), template, longest_row)
+        elif template and not template.trim_offsets:
+            with_offsets = _framed_with_offsets(
+                encoder.short_call_with_offsets(allowed), template, longest_row
+            )
     return CallPlan(
         encoder,
         given,
@@ -105,6 +112,7 @@ def read_plan(
         tensor_type,
         warns,
         short_row,
+        with_offsets,
         longest_row,
         needs_stock=template is None,
         reads_offsets="offset_mapping" in keys,
@@ -135,11 +143,15 @@ def _no_short_row(text: object, /) -> list[int] | None:
     return None
 
 
-def _framed(encode: Callable[..., Any], template: Template, longest: int) -> ShortRow:
-    """`encode`, with the template's tokens around its result. None for a row that is too long."""
+def _ids_around(template: Template) -> tuple[list[int], list[int]]:
     slots = template.single
     place = [slot.sequence for slot in slots].index(0)
-    before, after = [slot.id for slot in slots[:place]], [slot.id for slot in slots[place + 1 :]]
+    return [slot.id for slot in slots[:place]], [slot.id for slot in slots[place + 1 :]]
+
+
+def _framed(encode: Callable[..., Any], template: Template, longest: int) -> ShortRow:
+    """`encode`, with the template's tokens around its result. None for a row that is too long."""
+    before, after = _ids_around(template)
     room = longest - len(before) - len(after)
     if not before and not after and room > MOST_SHORT_IDS:
         return encode
@@ -151,6 +163,19 @@ def _framed(encode: Callable[..., Any], template: Template, longest: int) -> Sho
         ids[:0] = before
         ids += after
         return ids
+
+    return short_row
+
+
+def _framed_with_offsets(encode: ShortCall, template: Template, longest: int) -> ShortCall:
+    before, after = _ids_around(template)
+    room, first, last = longest - len(before) - len(after), [(0, 0)] * len(before), [(0, 0)] * len(after)
+
+    def short_row(text: str) -> tuple[list[int], list[tuple[int, int]]] | None:
+        row = encode(text)
+        if row is None or len(row[0]) > room:
+            return None
+        return before + row[0] + after, first + row[1] + last
 
     return short_row
 

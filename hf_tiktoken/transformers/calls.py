@@ -283,6 +283,9 @@ class EngineCalls(TokenizersBackend):
             return super().__call__(text, text_pair, *args, **kwargs)
         ids = plan.short_row(text) if text_pair is None else None
         if ids is None:
+            if text_pair is None and (both := plan.short_row_with_offsets(text)):
+                layout = DeferredLayout(plan.encoder, [text], plan.allowed, plan.row_format)
+                return build_row(layout, plan.keys, *both)
             batch = _few_short_rows(plan, text) if type(text) is list and text_pair is None else None
             return batch or self._encode_with(plan, text, text_pair)
         layout = DeferredLayout(plan.encoder, [text], plan.allowed, plan.row_format)

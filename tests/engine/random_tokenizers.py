@@ -55,7 +55,9 @@ NORMALIZERS = [
     lambda rng: n.Prepend(rng.choice(["▁", " ", "ab"])),
     *[lambda rng: n.Replace(" ", "▁")] * 2,
     lambda rng: n.Replace(rng.choice(["``", "ab", "\n", " "]), rng.choice(['"', "", "a b"])),
-    lambda rng: n.Replace(Regex(rng.choice([" {2,}", r"\s+", r"\s{2,}|[\n\r\t]", " +▁"])), rng.choice(" ▁")),
+    lambda rng: n.Replace(
+        Regex(rng.choice([" {2,}", r"\s+", r"\s+$", r"\s{2,}|[\n\r\t]", " +▁"])), rng.choice(" ▁")
+    ),
     lambda rng: n.Replace(Regex(rng.choice([r"\A +| +\z", r" +\z"])), ""),
 ]
 SPLITTERS = [
@@ -64,7 +66,7 @@ SPLITTERS = [
     lambda rng: p.Punctuation(rng.choice(BEHAVIORS)),
     lambda rng: p.Digits(flip(rng)),
     lambda rng: p.Split(rng.choice(" ▁a"), rng.choice(BEHAVIORS)),
-    lambda rng: p.Split(Regex(rng.choice(["[0-9][0-9]", r" ?[a-z]+|\s+(?!\S)"])), "isolated"),
+    lambda rng: p.Split(Regex(rng.choice(["[0-9][0-9]", r"\s+$", r" ?[a-z]+|\s+(?!\S)"])), "isolated"),
 ]
 AFTER_BYTES = [
     lambda rng: p.Digits(flip(rng)),

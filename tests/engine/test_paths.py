@@ -36,7 +36,8 @@ def test_only_compiled_warns_that_the_engine_cannot_run(engine, n_warnings):
             tokenizer.padding_side = side
             assert tokenizer.encode("THE") == generated.encoding().encode("the")
     assert [str(warning.message) for warning in caught] == n_warnings * [
-        "engine=\"compiled\" cannot run, since the engine cannot run its pattern '^THE' exactly."
+        "engine=\"compiled\" cannot run, since the engine cannot run its pattern '^THE' exactly: "
+        "it has a start anchor at position 0 ('^THE')."
     ]
     assert ("asked for" if engine == "tokenizers" else "its pattern") in tokenizer.engine_status().reason
 

@@ -63,13 +63,20 @@ def build_batch(layout: Layout, keys: Sequence[str], tensor_type: str | None) ->
     return batch if is_done else batch.convert_to_tensors(tensor_type)
 
 
-def build_row(layout: Layout, keys: Sequence[str], ids: list[int] | None = None) -> BatchEncoding:
-    """One example, as plain lists and not lists of lists. `ids` saves work if they are already known."""
+def build_row(
+    layout: Layout,
+    keys: Sequence[str],
+    ids: list[int] | None = None,
+    offsets: list[tuple[int, int]] | None = None,
+) -> BatchEncoding:
+    """One example, as plain lists and not lists of lists. What is already known saves work."""
     ids = _lists(layout, "ids")[0] if ids is None else ids
     data: dict[str, list[Any]] = {"input_ids": ids}
     for key in keys[1:]:
         if (constant := layout.constant(key)) is not None:
             data[key] = [constant] * len(ids)
+        elif key == "offset_mapping" and offsets is not None:
+            data[key] = offsets
         else:
             data[key] = [len(ids)] if key == "length" else _lists(layout, COLUMNS[key])[0]
     return new_batch(data, Rows(layout, 1), layout.n_sequences(0))
