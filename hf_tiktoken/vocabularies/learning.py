@@ -15,13 +15,15 @@ from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
 from hf_tiktoken.vocab import FAMILIES, Family, Spec
 from hf_tiktoken.vocab.rank_file import checked_ranks
 from hf_tiktoken.vocab.ranked import ranked_spec
-from hf_tiktoken.vocab.spec import MAX_ID, MAX_TOKEN_BYTES, PADDING, SavedModel
+from hf_tiktoken.vocab.spec import MAX_ID, MAX_TOKEN_BYTES, PADDING, AddedToken, SavedModel
 from hf_tiktoken.vocabularies.merge_table import MergeTable, read_table, table_of_bytes
 from hf_tiktoken.vocabularies.rebuilding import fixed_ids, new_tokenizer, renumbered, with_settings
 from hf_tiktoken.vocabularies.texts import TrainingTexts, batches_of, progress_bar
 
 if TYPE_CHECKING:
     from hf_tiktoken.transformers.tokenizer import TiktokenTokenizer
+
+_PAD = "<|pad|>"
 
 
 def train_vocabulary(
@@ -40,7 +42,8 @@ def train_vocabulary(
         texts: Any iterable of texts, which is read once. A `Path` among them, or one path alone, stands for
             the documents of a file, folder or glob, as `hf-tiktoken encode` reads them.
         vocab_size: The `len` of the result, bytes and special tokens included.
-        like: The tokenizer whose pattern, normalizer, added tokens and settings it gets.
+        like: The tokenizer whose pattern, normalizer, added tokens and settings it gets. If that pads with
+            EOS or an unused id, the result pads with a new last token, `<|pad|>`.
         progress: Show a progress bar. By default long work shows one in a terminal or notebook.
 
     Returns:
@@ -50,7 +53,7 @@ def train_vocabulary(
         ValueError: The texts are empty or cannot supply that many tokens, or `like` is no byte-level BPE.
 
     Example:
-        >>> tok = train_vocabulary(["low lower lowest"], vocab_size=260, like="gpt2")
+        >>> tok = train_vocabulary(["low lower lowest"], vocab_size=261, like="gpt2")
         >>> tok.tokenize("slow lowest")
         ['s', 'low', 'Ġlow', 'e', 's', 't']
     """
@@ -58,7 +61,7 @@ def train_vocabulary(
     spec = _without_ranks(family) if family else with_settings(open_for_tool(like).spec, like)
     if isinstance(spec.model, SavedModel):
         read_table(spec)  # which refuses other kinds
-    table, spec = table_of_bytes(), _without_gap_padding(spec)
+    table, spec = table_of_bytes(), _with_own_padding(spec)
     bytes_ = {
         token.id: table.byte_ids[token.content]
         for token in spec.added_tokens
@@ -118,18 +121,17 @@ def _without_ranks(family: Family) -> Spec:
     return ranked_spec(family.name, ranks, family)
 
 
-def _without_gap_padding(spec: Spec) -> Spec:
-    """A new vocabulary has no unused id to pad with, so EOS takes the place of a token that stood for one."""
-    made_up = {token.content for token in spec.added_tokens if token.content == PADDING.format(token.id)}
-    roles = {
-        role: spec.roles.get("eos_token") if name in made_up else name for role, name in spec.roles.items()
-    }
-    return replace(
-        spec,
-        added_tokens=tuple(token for token in spec.added_tokens if token.content not in made_up),
-        roles={role: name for role, name in roles.items() if name},
-        saved_call={},
-    )
+def _with_own_padding(spec: Spec) -> Spec:
+    """A new vocabulary has no unused id to pad with, and collators hide an EOS that also pads."""
+    added = [token for token in spec.added_tokens if token.content != PADDING.format(token.id)]
+    names = {token.content for token in added}
+    made_up = {token.content for token in spec.added_tokens} - names
+    roles = {role: _PAD if name in made_up else name for role, name in spec.roles.items()}
+    if "eos_token" in roles and roles.get("pad_token") == roles["eos_token"]:
+        roles["pad_token"] = _PAD
+    if _PAD in roles.values() and _PAD not in names:
+        added.append(AddedToken(_PAD, max(token.id for token in spec.added_tokens) + 1))
+    return replace(spec, added_tokens=tuple(added), roles=roles, saved_call={})
 
 
 def _checked(name: str, number: int, least: int, most: int) -> int:

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken.load import load_tiktoken_bpe
 from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 from hf_tiktoken import extend_vocabulary, load, prune_vocabulary, train_vocabulary
 from hf_tiktoken.engine import training
@@ -23,7 +23,7 @@ from tests import generated
 from tests.vocabularies import reference, subjects
 from tests.vocabularies.subjects import extended, merges_of, stock
 
-N_FIXED = 256 + 5  # the bytes and cl100k's special tokens
+N_FIXED = 256 + 5 + 1  # the bytes, cl100k's special tokens and one to pad with
 RUNS = st.lists(st.text("ab ", min_size=2, max_size=30) | generated.texts(), min_size=1, max_size=8)
 
 
@@ -49,11 +49,12 @@ def test_real_text_gives_the_reference_merges_and_tiktokens_ids(like, corpus, tm
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     family = FAMILIES[like]
     texts = [text[:200] for name in ("en", "ja", "multi") for text in corpus(name)[:12]]
-    size = 256 + 150 + len(family.special_tokens)
+    added = {*family.special_tokens, family.roles.get("pad_token", "<|pad|>")}
+    size = 256 + 150 + len(added)
     tok = train_vocabulary(texts, size, like)
     assert merges_of(tok) == reference.learn(reference.pieces_of(texts, family.pattern), 256, 150)
     assert sorted(tok.get_vocab().values()) == list(range(size))
-    assert tok.get_added_vocab().keys() == family.special_tokens.keys()
+    assert tok.get_added_vocab().keys() == added
     assert tok.engine_status().running
     tok.save_rank_file(tmp_path / "new.tiktoken")
     ranks = load_tiktoken_bpe(str(tmp_path / "new.tiktoken"))
@@ -268,8 +269,8 @@ def test_other_kinds_are_refused_by_name(make, model, kind):
 
 
 def test_impossible_sizes_are_refused_before_any_text_is_read():
-    with pytest.raises(ValueError, match="vocab_size must be from 262 to"):
-        train_vocabulary(None, 261)
+    with pytest.raises(ValueError, match="vocab_size must be from 263 to"):
+        train_vocabulary(None, 262)
     with pytest.raises(ValueError, match="n_tokens must be from 1 to"):
         extend_vocabulary(generated.encoding(), None, 0)
     with pytest.raises(ValueError, match=r"vocab_size must be from 259, .* to 559,"):
@@ -279,7 +280,7 @@ def test_impossible_sizes_are_refused_before_any_text_is_read():
 def test_without_the_library_the_error_says_so(monkeypatch):
     monkeypatch.setattr(training, "find_library", lambda: None)
     with pytest.raises(ImportError, match="compiled library is missing"):
-        train_vocabulary(["abc"], 262)
+        train_vocabulary(["abc"], N_FIXED + 1)
 
 
 @pytest.mark.parametrize(
@@ -323,3 +324,12 @@ def test_add_tokens_takes_words_in_latin_letters():
     tok = train_vocabulary(["ab"], N_FIXED + 1)
     assert tok.add_tokens(words) == len(words)
     assert [tok.decode(tok.encode(word)) for word in words] == words
+
+
+@pytest.mark.parametrize("like", ["gpt2", "cl100k_base", "o200k_base", "glm4"])
+def test_a_new_vocabulary_pads_with_a_token_of_its_own_so_that_eos_is_learned(like):
+    new = train_vocabulary(["low lower lowest"], len(FAMILIES[like].special_tokens) + 259, like)
+    rows = [{"input_ids": ids} for ids in ([1, 2, new.eos_token_id], [1, new.eos_token_id])]
+    labels = DataCollatorForLanguageModeling(new, mlm=False, return_tensors="np")(rows)["labels"]
+    assert (labels == new.eos_token_id).sum() == 2 and (labels == -100).sum() == 1
+    assert (new.pad_token, new.pad_token_id) == ("<|pad|>", len(new) - 1)

@@ -44,10 +44,10 @@ def test_a_pruned_tiktoken_vocabulary_is_still_one(vocabulary, seed, size, other
 
 
 def test_the_least_useful_leaves_go_first():
-    tok = train_vocabulary(["ab"] * 9 + ["abc"] * 5 + ["de"] * 4 + ["fg"] * 3 + ["hi"] * 2, 262, "gpt2")
+    tok = train_vocabulary(["ab"] * 9 + ["abc"] * 5 + ["de"] * 4 + ["fg"] * 3 + ["hi"] * 2, 263, "gpt2")
     texts = ["abc"] * 2 + ["de"] * 3 + ["ab", "ab", "fg"]
-    kept = [prune_vocabulary(tok, texts, size) for size in range(262, 256, -1)]
-    assert [new.convert_ids_to_tokens(list(range(256, len(new) - 1))) for new in kept] == [
+    kept = [prune_vocabulary(tok, texts, size) for size in range(263, 257, -1)]
+    assert [new.convert_ids_to_tokens(list(range(256, len(new) - 2))) for new in kept] == [
         ["ab", "abc", "de", "fg", "hi"],
         ["ab", "abc", "de", "fg"],
         ["ab", "abc", "de"],
@@ -55,7 +55,7 @@ def test_the_least_useful_leaves_go_first():
         ["ab"],  # it has taken over the uses of "abc"
         [],
     ]
-    assert len(prune_vocabulary(tok, texts)) == 261
+    assert len(prune_vocabulary(tok, texts)) == 262
 
 
 @pytest.mark.parametrize("name", ["llama3_1_instruct", "deepseek_v3", "claude_legacy"])
