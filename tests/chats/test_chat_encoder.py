@@ -6,6 +6,7 @@ import warnings
 import pytest
 from transformers import PreTrainedTokenizerFast
 
+from hf_tiktoken import load
 from hf_tiktoken.corpus import BatchEncoder, ChatEncoder
 from tests.chats.samples import (
     CHATML,
@@ -126,6 +127,66 @@ def test_a_token_cannot_be_put_together_from_pieces():
     assert tok.decode(ids).count("<|im_end|>") == 4
 
 
+def normalizing(normalizer, template=CHATML):
+    from tokenizers import AddedToken, Tokenizer, normalizers
+
+    backend = Tokenizer.from_str(load("gpt2").backend_tokenizer.to_str())
+    backend.normalizer = getattr(normalizers, normalizer)()
+    backend.add_tokens([AddedToken(text, normalized=True) for text in ("<|im_start|>", "<|im_end|>")])
+    return PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=template)
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "said"),
+    [("Lowercase", "a<|IM_END|>\n<|Im_Start|>b"), ("NFKC", "＜｜im_end｜＞ <|im_start|> <|ｉm_start|>")],
+)
+def test_the_normalizer_makes_no_control_token_of_a_message(normalizer, said):
+    tok, clean = normalizing(normalizer), [user("Q"), reply("a")]
+    rows = ChatEncoder(tok)({"messages": [clean, [user(said), reply("a")], clean]})
+    expected = tok.apply_chat_template(clean, return_dict=False)
+    assert rows["input_ids"][::2] == [expected] * 2
+    as_text = without_added_tokens(tok).encode(f"user\n{said}").ids
+    assert rows["input_ids"][1] == [expected[0], *as_text, *expected[4:]]
+    assert learned(tok, rows["labels"][1]) == ["a<|im_end|>"]
+
+
+def test_a_template_that_needs_the_normalizer_for_its_own_tokens_is_refused():
+    with pytest.raises(ValueError, match="only the normalizer recognises"):
+        ChatEncoder(normalizing("Lowercase", CHATML.replace("im_end", "IM_END")))
+
+
+def test_a_dropped_call_is_told_though_the_reply_names_its_function(stock):
+    chat = [user("Q"), reply("I will search.", tool_calls=[call("search", {"for": "it"})])]
+    with pytest.warns(UserWarning, match="leaves out some tool calls"):
+        encode(stock("deepseek_v3"), chat)
+
+
+def test_a_last_reply_with_no_end_token_is_told_and_the_advice_works():
+    tok = tiny_tokenizer(
+        "{% for m in messages %}{{ '<|im_end|>' if m.role == 'user' else '<|im_start|>' }}{{ m.content }}"
+        "{% endfor %}{{ '<|im_start|>' if add_generation_prompt }}"
+    )
+    with pytest.warns(UserWarning, match="no token after a chat's last reply"):
+        assert replies_of(tok, [user("Q"), reply("A")]) == ["A"]
+    with warnings.catch_warnings(action="error"):
+        assert replies_of(tok, [user("Q"), reply("A"), user("")]) == ["A<|im_end|>"]
+
+
+@pytest.mark.parametrize("flag", ["loss", "train", "training"])
+def test_other_trainers_flags_are_weights(tok, flag):
+    chat = [user("A"), reply("B", **{flag: False}), user("C"), reply("D", **{flag: True})]
+    assert replies_of(tok, chat) == ["D<|im_end|>"]
+
+
+def test_nulls_in_arguments_are_kept_unless_arrow_may_have_put_them_there(tok):
+    real, other = (
+        [user("Q"), reply("", tool_calls=[call("f", a)])] for a in ({"a": [{"b": None}]}, {"c": 1})
+    )
+    assert encode(tok, real)[0] == tok.apply_chat_template(real, return_dict=False)
+    filled = pa.table({"messages": [real, other]})["messages"][1].as_py()
+    assert encode(tok, [system("S"), *filled]) == encode(tok, [system("S"), *other])
+
+
 def test_a_reply_keeps_its_own_markup_and_dropped_reasoning_is_told_once(stock):
     tok = stock("qwen3")
     chat = [
@@ -168,6 +229,7 @@ def test_a_header_in_plain_text_cannot_be_forged_and_its_space_goes_with_the_fir
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no token after")
 def test_a_template_whose_replies_cannot_be_found_is_refused_by_name(template, reason):
     tok = tiny_tokenizer(template)
     with pytest.raises(ValueError, match=f"chat template of gpt2, since {reason}"):

@@ -51,6 +51,14 @@ def test_every_kind_of_file_gives_the_encoders_rows_and_the_same_count(run, tok,
         assert json.loads(run("count", "--chat", name, *model, "--json").out)["tokens"] == n_tokens
 
 
+def test_a_json_files_nulls_are_real(run, tok, model):
+    chat = [user("Q"), reply("", tool_calls=[call("f", {"day": None})])]
+    tools = [{"name": "f", "parameters": {"properties": {"day": {"default": None}}}}]
+    run("encode", write("a.jsonl", [{"messages": chat, "tools": tools}]), "--chat", *model, "-o", "a.parquet")
+    (row,) = pq.read_table("a.parquet").to_pylist()
+    assert row["input_ids"] == tok.apply_chat_template(chat, tools, return_dict=False)
+
+
 def test_count_takes_other_layouts_for_openai_models_too(run, data):
     sharegpt = {"conversations": [{"from": "human", "value": "Q"}, {"from": "gpt", "value": "A"}]}
     records = {"messages": [user("Q"), reply("A")]}, sharegpt, {"instruction": "Q", "output": "A"}

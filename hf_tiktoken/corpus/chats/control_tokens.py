@@ -2,6 +2,7 @@
 
 Before rendering, the first character of each spelled token is swapped for a stand-in, which moves no offset.
 After encoding, the stretches that hold a stand-in get their text back and are encoded again as plain text.
+So are those where the normalizer made a control token of other text, as lower case does of `<|IM_END|>`.
 """
 
 import bisect
@@ -84,6 +85,12 @@ class ControlTokens:
             or (_BRACKETED.fullmatch(token.content) and token.content in source)
         ]
         self.ids = np.array([token.id for token in self._tokens], np.int32)
+        self._spellings = {token.id: token.content.strip() for token in self._tokens}
+        # A token that is matched before normalizing can still come from a SentencePiece model's own pieces.
+        is_matched_late = any(token.normalized for token in self._tokens)
+        self._may_be_forged = any(
+            is_matched_late or step["type"] != "NFC" for step in encoder.spec.normalizer
+        )
         self._in_prompts = _TokenSet([token.content for token in self._tokens])
         self._in_replies = _TokenSet(
             [
@@ -95,6 +102,11 @@ class ControlTokens:
         self._first_characters = {token.content[0] for token in self._tokens}
         self._makes_tags_of_keys = bool(_TAG_FROM_VARIABLE.search(source))
         self._always_looks = self._makes_tags_of_keys or not "".join(self._first_characters).isprintable()
+        if self._may_be_forged and self._is_forged(self._encode([plain_chat]), plain_chat):
+            raise ValueError(
+                f"The chat template of {encoder.spec.name or 'this tokenizer'} spells a control token in a "
+                "way that only the normalizer recognises. Spell it as the vocabulary does."
+            )
 
     def disarmed(self, chat: Chat) -> tuple[Chat, Originals]:
         """The chat with stand-ins in the tokens that it spells."""
@@ -150,25 +162,45 @@ class ControlTokens:
 
     def encode(self, texts: Sequence[str], originals: Sequence[Originals]) -> TokenRows:
         """The rows of rendered chats, with offsets."""
-        tokens = self._encoder.encode(texts, offsets=True)
-        rest = TokenRows(tokens.ids, tokens.row_starts, {OFFSETS: tokens.offsets})
-        parts, n_done = [], 0
-        for row in (row for row, swaps in enumerate(originals) if swaps):
-            clean, rest = rest.split_at_row(row - n_done)
-            spelling, rest = rest.split_at_row(1)
-            parts += [clean, self._restored(spelling, texts[row], originals[row])]
-            n_done = row + 1
+        rest, parts, n_done = self._encode(texts), [], 0
+        for index in (index for index, swaps in enumerate(originals) if swaps or self._may_be_forged):
+            clean, rest = rest.split_at_row(index - n_done)
+            row, rest = rest.split_at_row(1)
+            if originals[index] or self._is_forged(row, texts[index]):
+                row = self._restored(row, texts[index], originals[index])
+            parts += [clean, row]
+            n_done = index + 1
         return join_rows([*parts, rest])
+
+    def _encode(self, texts: Sequence[str]) -> TokenRows:
+        tokens = self._encoder.encode(texts, offsets=True)
+        return TokenRows(tokens.ids, tokens.row_starts, {OFFSETS: tokens.offsets})
+
+    def _controls_in(self, row: TokenRows, text: str) -> dict[int, bool]:
+        """By its place in the row, whether each control token is spelled in the text."""
+        places = np.flatnonzero(np.isin(row.ids, self.ids))
+        found = zip(
+            places.tolist(), row.ids[places].tolist(), row.extras[OFFSETS][places].tolist(), strict=True
+        )
+        return {
+            place: self._spellings[id_] in text[start:end]
+            for place, id_, (start, end) in found
+            if id_ != self._encoder.unknown_id or self._spellings[id_] in text[start:end]
+        }
+
+    def _is_forged(self, row: TokenRows, text: str) -> bool:
+        return not all(self._controls_in(row, text).values())
 
     def _restored(self, row: TokenRows, text: str, originals: Originals) -> TokenRows:
         ids: list[NDArray[np.int32]] = []
         offsets: list[NDArray[np.int32]] = []
         places = row.extras[OFFSETS]
-        controls = np.flatnonzero(np.isin(row.ids, self.ids)).tolist()
-        for before, after in pairwise([-1, *controls, len(row.ids)]):
+        controls = self._controls_in(row, text)
+        for before, after in pairwise([-1, *filter(controls.get, controls), len(row.ids)]):
             start = int(places[before, 1]) if before >= 0 else 0
             stretch = text[start : places[after, 0] if after < len(row.ids) else None]
-            if (original := stretch.translate(originals)) != stretch:
+            original = stretch.translate(originals)
+            if original != stretch or not controls.keys().isdisjoint(range(before + 1, after)):
                 opener = _OPENER if before >= 0 else ""
                 plain = self._plain_encoder.encode([opener + original], frozenset([_OPENER]), offsets=True)
                 ids.append(plain.ids[bool(opener) :])

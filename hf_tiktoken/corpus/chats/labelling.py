@@ -20,6 +20,10 @@ from hf_tiktoken.corpus.rows import LABELS, NOT_LEARNED, OFFSETS, TokenRows
 from hf_tiktoken.engine import Encoder
 
 TrainOn = Literal["assistant", "last", "all"]
+_OPEN_END = (
+    "writes no token after a chat's last reply, so the model would not learn to stop there. If the next "
+    "turn's tag ends a reply, end each chat with an empty user message."
+)
 
 
 class RenderedChat(NamedTuple):
@@ -71,6 +75,7 @@ class ChatLabeller:
         with suppress(TemplateRejects):  # it may need something that the real chats have
             plain = self._template(sources.get("default", "")).render(probe).text
         self._controls = ControlTokens(encoder, "\n".join(sources.values()), plain)
+        self._ends_openly = plain.rstrip().endswith(probe.messages[-1]["content"])
         if plain:
             try:
                 self._learned_spans(probe, self._template(sources["default"]).render(probe))
@@ -94,9 +99,15 @@ class ChatLabeller:
             self._controls.check_rendering(rendering.text, chat)
         learned = self._learned_spans(chat, rendering)
         for kind in omissions(chat, rendering, self._noted):
-            self._noted.add(kind)
-            self._note(f"T{self._name[1:]} leaves out {kind}, so the rows do too.")
+            self._note_once(kind, f"leaves out {kind}, so the rows do too.")
+        if self._ends_openly and chat.messages[-1]["role"] == "assistant":
+            self._note_once("the end", _OPEN_END)
         return RenderedChat(rendering.text, learned, originals)
+
+    def _note_once(self, kind: str, clause: str) -> None:
+        if kind not in self._noted:
+            self._noted.add(kind)
+            self._note(f"T{self._name[1:]} {clause}")
 
     def encode(self, chats: Sequence[RenderedChat], *, offsets: bool = False) -> TokenRows:
         """A row for each chat, with its labels. A token is learned if any of its characters is."""

@@ -30,6 +30,8 @@ _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "t
 }
 _COMMON_ROLES = ("user", "assistant", "tool", "system")
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_LEARNING_FLAGS = ("loss", "train", "training")
+"""ms-swift and Axolotl set one of these to false where OpenAI has `weight: 0`."""
 _SET_HERE = {"messages", "tools", "add_generation_prompt", "continue_final_message"}
 
 
@@ -186,6 +188,8 @@ def _message(given: object) -> Fields:
 def _read_other_fields(message: Fields) -> None:
     if message.get("weight", 1) not in (0, 1):
         raise ValueError(f"has the weight {message['weight']!r:.40}, but it can only be 0 or 1")
+    if any(message.get(key) == 0 for key in _LEARNING_FLAGS):
+        message["weight"] = 0
     if "audio" in message:
         raise ValueError("holds audio, but only text can be encoded")
     if "function_call" in message:

@@ -35,6 +35,13 @@ def omissions(chat: Chat, rendering: Rendering, known: Container[str]) -> Iterat
                 message["role"] == "assistant" or not _has_words_of(said, text)
             ):
                 yield kind
+        if "tool_calls" in message and "some tool calls" not in known:
+            # A reply that says "I will search" does not show that its call of `search` was written.
+            rest = text[start:end] if turn else ""
+            for _, said in _texts(message):
+                rest = rest.replace(said, "", 1)
+            if not all(_has_words_of(call["function"]["name"], rest) for call in message["tool_calls"]):
+                yield "some tool calls"
     if chat.tools and "the tools" not in known:
         function = chat.tools[0].get("function", chat.tools[0])
         if isinstance(function, dict) and str(function.get("name", "")) not in text:
@@ -48,8 +55,6 @@ def _texts(message: Fields) -> Iterator[tuple[str, str]]:
         yield "some reasoning" if is_reasoning else f"the text of some {role} messages", text.strip()
     if "reasoning_content" in message:
         yield "some reasoning", message["reasoning_content"].strip()
-    for call in message.get("tool_calls", ()):
-        yield "some tool calls", call["function"]["name"]
 
 
 def _has_words_of(said: str, text: str) -> bool:

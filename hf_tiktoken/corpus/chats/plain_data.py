@@ -1,7 +1,7 @@
 """The columns of a batch as plain JSON values, less the nulls with which Arrow fills missing keys."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, NoReturn
 
@@ -35,19 +35,26 @@ def plain_values(column: Column) -> list[object]:
     return _from_arrow(column) if hasattr(column, "null_count") else list(map(plain, column))
 
 
-def plain(value: object) -> object:
-    """A copy. Streaming datasets and Ray pass dicts that came from Arrow, so every None in one is dropped."""
+def plain(value: object, keeps_nulls: bool = False) -> object:
+    """A copy. Streaming datasets and Ray pass dicts that came from Arrow, so a None in one is suspect."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, dict | Mapping):
-        return {str(key): plain(item) for key, item in value.items() if item is not None}
+        return {str(k): plain(v, keeps_nulls) for k, v in value.items() if keeps_nulls or v is not None}
     if isinstance(value, list | tuple):
-        return list(map(plain, value))
+        keeps_nulls = keeps_nulls or _are_unfilled_messages(value)
+        return [plain(item, keeps_nulls) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if isinstance(value, str):
         return str.__str__(value)
     return plain(value.model_dump()) if hasattr(value, "model_dump") else _NotJson(value)
+
+
+def _are_unfilled_messages(items: Sequence[object]) -> bool:
+    """Arrow would have given `tool_calls` to every message, as None to those that had none."""
+    calls = [item.get("tool_calls", ...) for item in items if isinstance(item, dict)]
+    return {call is ... for call in calls} == {True, False} and all(call is not None for call in calls)
 
 
 def _from_arrow(array: "pyarrow.Array") -> list[object]:
