@@ -4,7 +4,7 @@ from hf_tiktoken._support.extras import require
 from hf_tiktoken.corpus.batches import Batch, EncodedBatch, texts_of, with_columns
 from hf_tiktoken.corpus.columns import to_columns
 from hf_tiktoken.corpus.encoding import DocumentEncoder, document_markers
-from hf_tiktoken.corpus.packing import pack
+from hf_tiktoken.corpus.rows import pack
 from hf_tiktoken.transformers.tokenizer_like import TokenizerLike, open_for_tool
 
 

@@ -12,7 +12,7 @@ from hf_tiktoken.corpus.batches import Batch, Column, EncodedBatch, column_names
 from hf_tiktoken.corpus.chats.labelling import ChatLabeller, TrainOn
 from hf_tiktoken.corpus.chats.layouts import KEYS, Fields, checked_options, read_chat
 from hf_tiktoken.corpus.chats.lengths import LengthRule, Losses, TooLong, has_labels
-from hf_tiktoken.corpus.chats.plain_data import plain, plain_values
+from hf_tiktoken.corpus.chats.records import plain, plain_values
 from hf_tiktoken.corpus.chats.sources import template_sources
 from hf_tiktoken.corpus.columns import IDS, to_columns
 from hf_tiktoken.corpus.rows import LABELS, NOT_LEARNED, POSITIONS

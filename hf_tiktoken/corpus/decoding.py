@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken._support import texts as batching
-from hf_tiktoken.corpus.packing import find_markers
+from hf_tiktoken.corpus.rows import find_markers
 from hf_tiktoken.engine import Encoder, Markers
 
 _NO_IDS: NDArray[np.int32] = np.zeros(0, np.int32)

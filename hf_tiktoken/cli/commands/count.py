@@ -203,7 +203,7 @@ class CountCommand(NamedTuple):
         }
 
     def _count_chats(self) -> CountReport:
-        from hf_tiktoken.corpus.chats.reading import chat_records
+        from hf_tiktoken.corpus.chats.records import chat_records
         from hf_tiktoken.tools.chat.records import RecordCounter
 
         if self.encoding is None and (self.family or self.pattern):

@@ -87,7 +87,7 @@ class ShowCommand(NamedTuple):
         return show_chat(labeller, rendered, source, tuple(filter(asked.get, asked)))
 
     def _chat_record(self) -> FileRecord:
-        from hf_tiktoken.corpus.chats.reading import chat_records
+        from hf_tiktoken.corpus.chats.records import chat_records
 
         if self.text is not None and self.file is not None:
             raise ValueError("Name the file of chats only once, with or without --file.")

@@ -13,7 +13,7 @@ from hf_tiktoken._support.tokens import lengths_of
 from hf_tiktoken.corpus.chats.labelling import ChatLabeller, RenderedChat
 from hf_tiktoken.corpus.chats.layouts import read_chat
 from hf_tiktoken.corpus.chats.lengths import LengthRule, Losses
-from hf_tiktoken.corpus.chats.reading import chat_records
+from hf_tiktoken.corpus.chats.records import chat_records
 from hf_tiktoken.corpus.columns import CHAT_LENGTHS, to_numpy
 from hf_tiktoken.corpus.encoding import BatchOrigin, EncodingJob
 from hf_tiktoken.corpus.reading import Advance, BadRecords, size_of

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken._support.tokens import lengths_of, starts_of
-from hf_tiktoken.corpus.packing import with_position_ids
-from hf_tiktoken.corpus.rows import LABELS, NOT_LEARNED, TokenRows
+from hf_tiktoken.corpus.rows import LABELS, NOT_LEARNED, TokenRows, with_position_ids
 
 TooLong = Literal["raise", "drop", "truncate"]
 

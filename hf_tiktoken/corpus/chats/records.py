@@ -1,7 +1,8 @@
-"""The columns of a batch as plain JSON values, less the nulls with which Arrow fills missing keys."""
+"""The records of chats in a batch or a file, as plain JSON values without the nulls that Arrow fills in."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, NoReturn
 
@@ -9,6 +10,18 @@ import numpy as np
 
 from hf_tiktoken._support.extras import require
 from hf_tiktoken.corpus.batches import Column
+from hf_tiktoken.corpus.chats.layouts import KEYS
+from hf_tiktoken.corpus.reading import (
+    STANDARD_INPUT,
+    Advance,
+    BadRecords,
+    CorpusFile,
+    FileRecord,
+    Format,
+    json_records,
+    read_records,
+)
+from hf_tiktoken.corpus.reading.blocks import no_progress
 
 if TYPE_CHECKING:
     import pyarrow
@@ -83,3 +96,44 @@ def _with_nulls(values: list[object], array: "pyarrow.Array") -> list[object]:
     if not array.null_count:
         return values
     return [None if is_null else v for v, is_null in zip(values, array.is_null().to_pylist(), strict=True)]
+
+
+def chat_records(
+    file: CorpusFile, text_encoding: str, advance: Advance = no_progress, bad: BadRecords | None = None
+) -> Iterator[FileRecord]:
+    """Plain text holds no chats, so a file that is not named as a table is read as JSON."""
+    if file.format in (Format.PARQUET, Format.ARROW):
+        return (
+            row._replace(value=plain(row.value)) for row in read_records(file, text_encoding, advance, bad)
+        )
+    if file.has_columns and file.format != Format.JSONL:
+        return read_records(file, text_encoding, advance, bad)
+    if _starts_with_array_of_chats(file, text_encoding):
+        return json_records(file.path, text_encoding, advance, bad)
+    return _unpacked(json_records(file.path, text_encoding, advance, bad, unpack_array=False))
+
+
+def _starts_with_array_of_chats(file: CorpusFile, text_encoding: str) -> bool:
+    """Such a file is read an item at a time, unless it is a pipe and can only be opened once."""
+    if file.path == STANDARD_INPUT or not file.path.is_file():
+        return False
+    with suppress(ValueError), closing(json_records(file.path, text_encoding)) as records:  # type: ignore[type-var]
+        return any(first.item and not _is_message(first.value) for first in [next(records, _NOTHING)])
+    return False
+
+
+_NOTHING = FileRecord(None, "", 0)
+
+
+def _unpacked(records: Iterator[FileRecord]) -> Iterator[FileRecord]:
+    for record in records:
+        if isinstance(items := record.value, list) and items and not _is_message(items[0]):
+            yield from (record._replace(value=item, item=number) for number, item in enumerate(items, 1))
+        else:
+            yield record
+
+
+def _is_message(value: object) -> bool:
+    """An array of these is one chat."""
+    is_chat = isinstance(value, list) or (isinstance(value, dict) and not KEYS.isdisjoint(value))
+    return not is_chat or (isinstance(value, dict) and ("role" in value or "from" in value))
