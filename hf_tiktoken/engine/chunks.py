@@ -100,7 +100,8 @@ class _Gatherer:
             self._waiting[index] = chunk, output
             placed = list(self._place_those_in_turn())
         for start, done in placed:
-            for column, values in zip(self._columns, (done.ids, done.flags, done.offsets), strict=True):
+            found: list[np.ndarray] = [done.ids, done.flags, done.offsets]
+            for column, values in zip(self._columns, found, strict=True):
                 column[start : start + len(values)] = values
 
     def _place_those_in_turn(self) -> Iterator[tuple[int, Output]]:
