@@ -206,7 +206,7 @@ def omissions(chat: Chat, rendering: Rendering, known: Container[str]) -> Iterat
             rest = text[start:end] if turn else ""
             for _, said in _texts(message):
                 rest = rest.replace(said, "", 1)
-            if not all(_has_words_of(call["function"]["name"], rest) for call in message["tool_calls"]):
+            if any(call["function"]["name"] not in rest for call in message["tool_calls"]):
                 yield "some tool calls"
     if chat.tools and "the tools" not in known:
         function = chat.tools[0].get("function", chat.tools[0])

@@ -87,7 +87,7 @@ def _from_arrow(array: "pyarrow.Array") -> list[object]:
         items = _from_arrow(array.values[ends[0] : ends[-1]])
         return _with_nulls([items[start - ends[0] : end - ends[0]] for start, end in pairwise(ends)], array)
     if getattr(array.type, "extension_name", None) == "arrow.json":
-        return [None if text is None else json.loads(text) for text in array.storage.to_pylist()]
+        return list(json.loads(f"[{','.join(text or 'null' for text in array.storage.to_pylist())}]"))
     values = array.to_pylist()
     return values if array.type in (pa.string(), pa.large_string()) else list(map(plain, values))
 
