@@ -22,10 +22,11 @@ from build_wheels import PROJECT, build_wheels
 from huggingface_hub import constants, hf_hub_download
 
 PYTHON_VERSION = "3.12"
-TEST_PACKAGES = ("hypothesis", "pytest")
+TEST_PACKAGES = ("hypothesis", "protobuf", "pytest")
 WARM_UP = "import hf_tiktoken.cli, hypothesis, pytest; hf_tiktoken.load('gpt2', engine='compiled')('a')"
 SHORT = ["tests/test_platforms.py"]
-FULL = [*SHORT, "tests/engine", "tests/test_saving.py", "tests/cli"]
+EXACTNESS = ["tests/engine/test_exact.py", "tests/engine/test_other_models.py"]
+FULL = [*SHORT, *EXACTNESS, "tests/test_saving.py", "tests/cli"]
 
 
 class Windows:
@@ -52,6 +53,8 @@ class Windows:
         export = "/export:ProcessPrng=advapi32.SystemFunction036"
         output = "/out:python/bcryptprimitives.dll"
         run(*zig, "lld-link", "/dll", "/noentry", export, output, "empty.o", cwd=self.folder)
+        # It also lacks CopyFile2, which shutil can do without.
+        (self.folder / self.packages / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2\n")
         run("wine", "winecfg", "-v", "win10", env=os.environ | self.environment)
 
     def path(self, path: Path) -> str:
@@ -85,7 +88,7 @@ def run(*command: str | Path, **options) -> None:
     subprocess.run(command, check=True, **options)
 
 
-def set_up(platform: Windows | Arm) -> None:
+def set_up(platform: Windows | Arm, extras: str) -> None:
     """Python and the dependencies are kept for the next run. The wheel and the tests are always new."""
     folder = platform.folder
     if not (folder / "ready").exists():
@@ -99,11 +102,12 @@ def set_up(platform: Windows | Arm) -> None:
         *("uv", "pip", "install", "--quiet", "--only-binary=:all:", "--reinstall-package=hf_tiktoken"),
         *("--target", folder / platform.packages),
         *("--python-platform", platform.uv_name, "--python-version", PYTHON_VERSION),
-        *(f"{wheel}[arrow,sentencepiece]", *TEST_PACKAGES),
+        *(f"{wheel}[{extras}]", *TEST_PACKAGES),
     )
     # Without the package's own folder, so that the tests import the wheel.
     shutil.rmtree(folder / "project", ignore_errors=True)
-    shutil.copytree(PROJECT, folder / "project", ignore=shutil.ignore_patterns("hf_tiktoken", ".*", "dist"))
+    shutil.copytree(PROJECT / "tests", folder / "project/tests")
+    shutil.copy(PROJECT / "pyproject.toml", folder / "project")
     for name in ("merges.txt", "vocab.json"):
         hf_hub_download("openai-community/gpt2", name)
 
@@ -143,7 +147,7 @@ def main() -> int:
     options = parser.parse_args()
     platform = platforms[options.platform](options.folder.resolve() / options.platform)
     platform.folder.mkdir(parents=True, exist_ok=True)
-    set_up(platform)
+    set_up(platform, "arrow" if options.tests == SHORT else "arrow,sentencepiece,ui")
     return run_tests(platform, options.tests or FULL)
 
 

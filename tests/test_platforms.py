@@ -93,6 +93,12 @@ def test_count_split_show_and_compare(run, folder, oracle):  # noqa: F811
     assert json.loads(run("compare", "-f", "in.txt", "-e", "gpt2", "--json").out)[0]["tokens"] == len(ids)
 
 
+def test_vocab_learns_the_commonest_pair(run, folder):  # noqa: F811
+    options = ["-e", "gpt2", "--vocab-size=258", "--hold-out=0", "-o", folder / "trained"]
+    assert run("vocab", "train", *options, stdin="xyz xy\r\n" * 9).status == 0
+    assert load("trained").tokenize("xyz") == ["xy", "z"]
+
+
 def test_a_globs_files_are_in_the_same_order_everywhere(run, folder):  # noqa: F811
     for name in ("a", "B", "c"):
         (folder / f"{name}.md").write_text(name)

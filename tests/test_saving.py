@@ -1,6 +1,5 @@
 import contextlib
 import json
-import resource
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -97,6 +96,7 @@ def test_a_file_is_not_a_folder(tmp_path):
 @contextlib.contextmanager
 def files_limited_to(size):
     """Writes past `size` fail, as on a full disk."""
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
