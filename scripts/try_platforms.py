@@ -32,6 +32,11 @@ FULL = [*SHORT, *EXACTNESS, "tests/test_saving.py", "tests/cli"]
 class Windows:
     system, conda_name, uv_name = "win-amd64", "win-64", "x86_64-pc-windows-msvc"
     packages = "python/Lib/site-packages"
+    # These need Git, links, modes, control characters in a name, or POSIX's spelling of errors and paths.
+    unfit = (
+        *("git_sees", "git_ignores_it", "chunks_name_stops_the_run", "keeps_its_mode"),
+        *("file_names_stay_text", "missing.txt", "many_files_gets_a_folder"),
+    )
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -64,6 +69,7 @@ class Windows:
 class Arm:
     system, conda_name, uv_name = "linux-aarch64", "linux-aarch64", "aarch64-manylinux_2_28"
     packages = f"python/lib/python{PYTHON_VERSION}/site-packages"
+    unfit = ()
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -107,6 +113,7 @@ def set_up(platform: Windows | Arm, extras: str) -> None:
     # Without the package's own folder, so that the tests import the wheel.
     shutil.rmtree(folder / "project", ignore_errors=True)
     shutil.copytree(PROJECT / "tests", folder / "project/tests")
+    shutil.copytree(PROJECT / "docs", folder / "project/docs")
     shutil.copy(PROJECT / "pyproject.toml", folder / "project")
     for name in ("merges.txt", "vocab.json"):
         hf_hub_download("openai-community/gpt2", name)
@@ -132,8 +139,9 @@ def run_tests(platform: Windows | Arm, arguments: list[str]) -> int:
                 os.write(sys.stdout.fileno(), output)
         return process.returncode
 
+    chosen = ["-k", " and ".join(f"not {name}" for name in platform.unfit)]
     # The tests write no bytecode, so each of their subprocesses would compile these again.
-    return python("-c", WARM_UP) or python("-m", "pytest", "-q", *arguments)
+    return python("-c", WARM_UP) or python("-m", "pytest", "-q", *chosen, *arguments)
 
 
 def main() -> int:

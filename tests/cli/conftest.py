@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 from typing import NamedTuple
 
@@ -21,6 +22,13 @@ class Outcome(NamedTuple):
         return self.err
 
 
+def with_slashes(printed):
+    """Windows prints paths with backslashes. This respells those in the folders that the tests make."""
+    if sys.platform != "win32":
+        return printed
+    return re.sub(r"\b(docs|in|out)(\\+[\w.-]+)+", lambda path: re.sub(r"\\+", "/", path[0]), printed)
+
+
 @pytest.fixture
 def run(capsys, monkeypatch):
     """run("count", path, stdin="text") runs the command in this process and gives its Outcome."""
@@ -30,6 +38,6 @@ def run(capsys, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         capsys.readouterr()
         status = main([str(argument) for argument in arguments])
-        return Outcome(status, *capsys.readouterr())
+        return Outcome(status, *map(with_slashes, capsys.readouterr()))
 
     return run_command
