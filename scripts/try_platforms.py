@@ -36,6 +36,7 @@ class Windows:
     unfit = (
         *("git_sees", "git_ignores_it", "chunks_name_stops_the_run", "keeps_its_mode"),
         *("file_names_stay_text", "missing.txt", "many_files_gets_a_folder"),
+        *("random_tokenizers", "ten_thousand_files"),  # and these take minutes under Wine
     )
 
     def __init__(self, folder: Path) -> None:
