@@ -95,7 +95,7 @@ def run(*command: str | Path, **options) -> None:
     subprocess.run(command, check=True, **options)
 
 
-def set_up(platform: Windows | Arm, extras: str) -> None:
+def set_up(platform: Windows | Arm) -> None:
     """Python and the dependencies are kept for the next run. The wheel and the tests are always new."""
     folder = platform.folder
     if not (folder / "ready").exists():
@@ -109,7 +109,7 @@ def set_up(platform: Windows | Arm, extras: str) -> None:
         *("uv", "pip", "install", "--quiet", "--only-binary=:all:", "--reinstall-package=hf_tiktoken"),
         *("--target", folder / platform.packages),
         *("--python-platform", platform.uv_name, "--python-version", PYTHON_VERSION),
-        *(f"{wheel}[{extras}]", *TEST_PACKAGES),
+        *(f"{wheel}[arrow,sentencepiece]", *TEST_PACKAGES),
     )
     # Without the package's own folder, so that the tests import the wheel.
     shutil.rmtree(folder / "project", ignore_errors=True)
@@ -156,7 +156,7 @@ def main() -> int:
     options = parser.parse_args()
     platform = platforms[options.platform](options.folder.resolve() / options.platform)
     platform.folder.mkdir(parents=True, exist_ok=True)
-    set_up(platform, "arrow" if options.tests == SHORT else "arrow,sentencepiece,ui")
+    set_up(platform)
     return run_tests(platform, options.tests or FULL)
 
 
