@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_tiktoken._support import texts as batching
-from hf_tiktoken._support.trimming import trimmed_offsets
+from hf_tiktoken._support.tokens import trimmed_offsets
 from hf_tiktoken.corpus.columns import Texts
 from hf_tiktoken.corpus.reading import Advance, BadRecords, CorpusFile, read_documents, size_of
 from hf_tiktoken.corpus.rows import OFFSETS, TokenRows, find_markers, pack_stream, surround, with_position_ids

@@ -10,7 +10,7 @@ finds their tokens (`placing.py`) and writes their labels (`scheme.py`). `positi
 import importlib
 from typing import TYPE_CHECKING
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.ner.annotations import Adjustment, ScoredSpan
 from hf_tiktoken.ner.reading import Example, Examples, read
 from hf_tiktoken.ner.scheme import IGNORED, label_names

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, SupportsIndex, TypeAlias, cast
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 
 Reason: TypeAlias = Literal[
     "truncated", "empty", "shared_token", "punctuation", "inside_token", "whitespace", "overlap"

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from transformers import PreTrainedTokenizerFast
 
-from hf_tiktoken._support.spans import Span
-from hf_tiktoken._support.tokens import lengths_of
+from hf_tiktoken._support.tokens import Span, lengths_of
 from hf_tiktoken.ner.placing import Placement, Policy, check_count, check_policy, covered, from_spans
 from hf_tiktoken.ner.positions import axis_of
 from hf_tiktoken.ner.tokenizing import AlignedBatch, CallOptions, TokenizerCall

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hf_tiktoken._support.spans import Span
-from hf_tiktoken._support.tokens import lengths_of, starts_of
+from hf_tiktoken._support.tokens import Span, lengths_of, starts_of
 from hf_tiktoken.ner.placing import covered
 from hf_tiktoken.ner.positions import (
     Axis,

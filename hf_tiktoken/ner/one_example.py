@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import cast
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.ner.annotations import SpanRow
 from hf_tiktoken.ner.characters import PUNCTUATION, kind_of, without_joined_punctuation, without_space
 from hf_tiktoken.ner.scheme import IGNORED, Scheme

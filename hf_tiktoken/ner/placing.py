@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
-from hf_tiktoken._support.spans import Span
-from hf_tiktoken._support.tokens import starts_of
+from hf_tiktoken._support.tokens import Span, starts_of
 from hf_tiktoken.ner.annotations import Adjustment, Reason, SpanRow, quoted_spans_of, spans_of
 from hf_tiktoken.ner.characters import PUNCTUATION, without_joined_punctuation
 from hf_tiktoken.ner.positions import Axis, lengths_of_rows

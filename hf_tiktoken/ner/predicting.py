@@ -9,9 +9,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from hf_tiktoken._support.extras import require
-from hf_tiktoken._support.spans import Span
 from hf_tiktoken._support.texts import in_batches
-from hf_tiktoken._support.tokens import lengths_of
+from hf_tiktoken._support.tokens import Span, lengths_of
 from hf_tiktoken.ner.annotations import ScoredSpan
 from hf_tiktoken.ner.decoding import Unit, Units, check_unit
 from hf_tiktoken.ner.positions import Axis, axis_of

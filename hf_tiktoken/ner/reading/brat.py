@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.ner.reading.examples import Example, ReadError, lines_of
 from hf_tiktoken.ner.reading.offsets import SpannedText, in_characters
 

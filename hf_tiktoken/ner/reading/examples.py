@@ -9,8 +9,7 @@ from typing import NamedTuple, SupportsIndex, overload
 
 import numpy as np
 
-from hf_tiktoken._support.spans import Span
-from hf_tiktoken._support.tokens import starts_of
+from hf_tiktoken._support.tokens import Span, starts_of
 from hf_tiktoken.ner.characters import as_running_text, is_spelled_out, with_separators
 from hf_tiktoken.ner.scheme import ENTITY_TAG, are_plain, names_with_prefixes, scheme_of, standard_tags
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.ner.annotations import QuotedSpan
 from hf_tiktoken.ner.characters import HANGUL, WORD, kind_of
 from hf_tiktoken.ner.reading.examples import Example, ReadError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.ner.annotations import SpanRow, spans_of
 from hf_tiktoken.tools.view.segments import Segment, Token, visible
 

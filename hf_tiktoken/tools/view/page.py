@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import pairwise
 
-from hf_tiktoken._support.spans import Span
+from hf_tiktoken._support.tokens import Span
 from hf_tiktoken.tools.view.direction import RIGHT_TO_LEFT, in_reading_order
 from hf_tiktoken.tools.view.model import COLOURS, Detail, Drawing, detail
 from hf_tiktoken.tools.view.segments import Segment, visible

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hf_tiktoken._support.lazy import lazy
-from hf_tiktoken._support.tokens import lengths_of
-from hf_tiktoken._support.trimming import trimmed_offsets
+from hf_tiktoken._support.tokens import lengths_of, trimmed_offsets
 from hf_tiktoken.engine.encoder import Encoder
 from hf_tiktoken.engine.tokens import Allowed, Tokens
 from hf_tiktoken.transformers.batch.arrangements import Arrangement, RowFormat, arrange
