@@ -75,7 +75,7 @@ class MergeTable:
         starts = starts_of(parts >= 0)[starts_of(np.fromiter(map(len, names), np.int64))]
         parts = parts[parts >= 0]
         stops, last = merge_each(parts, starts, self._index)
-        last[np.append(self.merges[:, 2], -1)[last] != ids] = -1
+        last[np.concatenate([self.merges[:, 2], [-1]])[last] != ids] = -1
         unreached = {
             ids.item(index): parts[starts[index] : stops[index]].tolist()
             for index in np.flatnonzero(stops - starts[:-1] > 1).tolist()

@@ -68,3 +68,25 @@ def test_real_tokenizers_split_as_before(name, model_folder, corpus):
     assert len(new) < 20_000
     expected = [row.tokens for row in before.encode_batch(texts)]
     assert [new.convert_ids_to_tokens(row) for row in new(texts)["input_ids"]] == expected
+
+
+@pytest.mark.parametrize(("name", "size"), [("llama3_1_instruct", None), ("qwen3", 400)])
+def test_the_words_of_a_chat_template_split_as_before(name, size, model_folder):
+    from tokenizers import Tokenizer
+
+    new = prune_vocabulary(model_folder(name), ["今日は"], size)
+    before = Tokenizer.from_file(str(model_folder(name) / "tokenizer.json"))
+    chat = [{"role": role, "content": "7"} for role in ("system", "user", "assistant", "user")]
+    text = new.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+    assert new.tokenize(text) == before.encode(text, add_special_tokens=False).tokens
+
+
+def test_a_template_may_reject_roles_and_write_the_date():
+    tok = load("gpt2")
+    tok.chat_template = (
+        "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+        "Today {{ strftime_now('%Y') }}{% for m in messages %} {{ m.role }}: {{ m.content }}{% endfor %}"
+    )
+    new = prune_vocabulary(tok, ["a"])
+    assert new.tokenize("Today assistant") == ["Today", "Ġassistant"]
+    assert not {"Ġsystem", "Ġ20"} & set(new.get_vocab())
