@@ -64,8 +64,9 @@ def adapt_embeddings(model: "PreTrainedModel", old: TokenizerLike, new: Tokenize
 
     Raises:
         ValueError: The model has too few rows for `old`, its weights are quantized or not loaded, its
-            config names a token that `new` lacks, or it would take new tokens for timestamps, as Whisper
-            would. The model is then unchanged.
+            config names a token that `new` lacks, it would take new tokens for timestamps, as Whisper
+            would, or it counts positions from a padding id that moves, as RoBERTa does. The model is then
+            unchanged.
 
     Example:
         >>> from transformers import GPT2Config, GPT2LMHeadModel
@@ -81,6 +82,7 @@ def adapt_embeddings(model: "PreTrainedModel", old: TokenizerLike, new: Tokenize
     old_names, new_names = _names(old_encoder), _names(new_encoder)
     new_ids, n_rows = _shared_ids(old_names, new_names), _checked_rows(model, len(old_names))
     _check_timestamps(model, new_ids, len(new_names))
+    _check_positions(model, new_ids)
     settings = list(_moved_settings(model, new_ids, n_rows))
     sources = _sources(old_encoder, new_encoder, new_names, new_ids)
     with torch.no_grad():
@@ -128,6 +130,18 @@ def _check_timestamps(model: "PreTrainedModel", new_ids: Mapping[int, int], n_id
             "This model generates every id after <|notimestamps|> as a timestamp, and the new tokenizer has "
             "text there. Use prune_vocabulary or train_vocabulary, which keep the timestamps last."
         )
+
+
+def _check_positions(model: "PreTrainedModel", new_ids: Mapping[int, int]) -> None:
+    for name, module in model.named_modules():
+        index = getattr(module, "padding_idx", None)
+        is_by_position = name.endswith(("position_embeddings", "embed_positions"))
+        if is_by_position and index is not None and new_ids.get(index) != index:
+            raise ValueError(
+                f"This model counts positions from its padding id, {index}, and the new tokenizer gives that "
+                "id to another token. Use extend_vocabulary, which keeps every id, or prune_vocabulary where "
+                "the padding token comes before the merged ones."
+            )
 
 
 def _sources(old: Encoder, new: Encoder, new_names: list[str], new_ids: Mapping[int, int]) -> list[list[int]]:

@@ -3,7 +3,7 @@ import math
 import pytest
 import transformers
 
-from hf_tiktoken import adapt_embeddings, extend_vocabulary, load, prune_vocabulary
+from hf_tiktoken import adapt_embeddings, extend_vocabulary, load, prune_vocabulary, train_vocabulary
 from hf_tiktoken.vocabularies import id_map
 from tests import generated
 from tests.vocabularies import subjects
@@ -142,3 +142,20 @@ def test_new_tokens_are_refused_where_they_would_be_generated_as_timestamps(old)
     adapt_embeddings(model, old, small)
     marker = model.generation_config.no_timestamps_token_id
     assert small.convert_ids_to_tokens(marker) == old.convert_ids_to_tokens(558)
+
+
+@pytest.mark.parametrize("pad_id", [1, 556])
+def test_a_padding_id_that_positions_are_counted_from_never_moves(pad_id, old):
+    config = transformers.RobertaConfig(
+        **SIZES, vocab_size=561, pad_token_id=pad_id, max_position_embeddings=1024
+    )
+    model, new = transformers.RobertaForMaskedLM(config).eval(), prune_vocabulary(old, TEXTS)
+    expected = logits(model, old)
+    if pad_id == 1:
+        adapt_embeddings(model, old, new)
+        torch.testing.assert_close(logits(model, new), expected[..., list(id_map(old, new))])
+        return
+    for each in (new, train_vocabulary(TEXTS, 270, old)):
+        with pytest.raises(ValueError, match="counts positions from its padding id, 556"):
+            adapt_embeddings(model, old, each)
+    torch.testing.assert_close(logits(model, old), expected)
