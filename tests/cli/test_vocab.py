@@ -73,3 +73,8 @@ def test_it_never_writes_over_or_among_other_files(run, file, tmp_path):
 def test_an_error_leaves_no_folder(arguments, message, run, file, tmp_path):
     assert message in run("vocab", *arguments, file, "-o", tmp_path / "new").error
     assert not (tmp_path / "new").exists()
+
+
+def test_a_special_token_in_held_out_text_counts_as_one(run, tmp_path):
+    outcome = run("vocab", "prune", "-e", "gpt2", "-o", tmp_path, stdin="hello<|endoftext|>\n" * 20)
+    assert "Held-out text: 2 tokens before, 2 after" in outcome.out

@@ -168,7 +168,7 @@ def _print_changes(texts: list[str], old: "Encoder", new: "Encoder") -> None:
     """The counts, and the commonest tokens of the texts that only one of the vocabularies has."""
     from hf_tiktoken.vocabularies import id_map
 
-    before, after = (Counter(encoder.encode_plain(texts).ids.tolist()) for encoder in (old, new))
+    before, after = (Counter(encoder.encode(texts).ids.tolist()) for encoder in (old, new))
     change = after.total() / max(before.total(), 1) - 1
     print(f"Held-out text: {before.total():,} tokens before, {after.total():,} after ({change:+.1%}).")
     new_ids = id_map(old, new)
