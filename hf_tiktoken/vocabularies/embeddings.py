@@ -124,7 +124,7 @@ def _checked_rows(model: "PreTrainedModel", n_ids: int) -> int:
 
 
 def _check_timestamps(model: "PreTrainedModel", new_ids: Mapping[int, int], n_ids: int) -> None:
-    marker = getattr(getattr(model, "generation_config", None), "no_timestamps_token_id", None)
+    marker = getattr(getattr(model, "generation_config", None), "no_timestamps_token_id", -1)
     if marker in new_ids and set(range(new_ids[marker], n_ids)).difference(new_ids.values()):
         raise ValueError(
             "This model generates every id after <|notimestamps|> as a timestamp, and the new tokenizer has "
