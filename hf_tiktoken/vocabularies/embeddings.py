@@ -136,7 +136,7 @@ def _check_positions(model: "PreTrainedModel", new_ids: Mapping[int, int]) -> No
     for name, module in model.named_modules():
         index = getattr(module, "padding_idx", None)
         is_by_position = name.endswith(("position_embeddings", "embed_positions"))
-        if is_by_position and index is not None and new_ids.get(index) != index:
+        if is_by_position and isinstance(index, int) and new_ids.get(index) != index:
             raise ValueError(
                 f"This model counts positions from its padding id, {index}, and the new tokenizer gives that "
                 "id to another token. Use extend_vocabulary, which keeps every id, or prune_vocabulary where "
