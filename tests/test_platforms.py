@@ -94,7 +94,7 @@ def test_count_split_show_and_compare(run, folder, oracle):  # noqa: F811
 
 
 def test_vocab_learns_the_commonest_pair(run, folder):  # noqa: F811
-    options = ["-e", "gpt2", "--vocab-size=258", "--hold-out=0", "-o", folder / "trained"]
+    options = ["-e", "gpt2", "--vocab-size=259", "--hold-out=0", "-o", folder / "trained"]
     assert run("vocab", "train", *options, stdin="xyz xy\r\n" * 9).status == 0
     assert load("trained").tokenize("xyz") == ["xy", "z"]
 
