@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.ner.annotations import SpanRow, spans_of
 from hf_tiktoken.ner.positions import lengths_of_rows
-from hf_tiktoken.ner.scheme import IGNORED, Labels, Scheme, are_plain, scheme_of
+from hf_tiktoken.ner.scheme import CLOSES, IGNORED, Labels, Scheme, are_plain, scheme_of
 
 _Entity = tuple[int, int, int, str]
 """The index of an example, then a span of it."""
@@ -58,8 +58,9 @@ def score(
 ) -> Scores:
     """Score predicted entities: start, end and type must all be right.
 
-    Tags are read as in seqeval's strict mode. If that would drop a gold entity, as with IOB1 tags, both sides
-    are read as in conlleval, where an I after an O opens an entity.
+    Tags are read as in seqeval's strict mode. If that would drop a gold entity, as with IOB1 tags, or only
+    one side has closing tags, as with BIO against BIOES, both sides are read as in conlleval, where an I
+    after an O opens an entity.
 
     Args:
         gold_spans: For each example, its spans in any shape that `encode_spans` takes, or its words' tags.
@@ -89,7 +90,10 @@ def _compare_tags(gold: list[Sequence[str]], predicted: list[Sequence[str]]) -> 
             raise ValueError(f"Example {example} needs spans on both sides, or the same number of tags.")
     names = set(chain(*gold, *predicted))
     scheme = scheme_of(sorted(names if are_plain(names) else names | {"O"}))
-    return _compare_ids(scheme, scheme.ids_of(gold), scheme.ids_of(predicted), lengths_of_rows(gold))
+    gold_ids, predicted_ids = scheme.ids_of(gold), scheme.ids_of(predicted)
+    # The strict rule of a scheme that closes its entities would drop every entity of one that does not.
+    same_scheme = (scheme.label_roles[predicted_ids] & CLOSES).any() == scheme.marks_ends
+    return _compare_ids(scheme, gold_ids, predicted_ids, lengths_of_rows(gold), same_scheme=same_scheme)
 
 
 def compute_metrics(labels: Labels) -> Callable[[Sequence[ArrayLike]], dict[str, float]]:
@@ -138,7 +142,9 @@ def _from_spans(rows: Sequence[object]) -> set[_Entity]:
     return {(index, *span) for index, row in enumerate(rows) for span in spans_of(row, f"Example {index}")}
 
 
-def _compare_ids(scheme: Scheme, gold: np.ndarray, predicted: np.ndarray, row_lengths: np.ndarray) -> Scores:
+def _compare_ids(
+    scheme: Scheme, gold: np.ndarray, predicted: np.ndarray, row_lengths: np.ndarray, same_scheme: bool = True
+) -> Scores:
     def entities(ids: np.ndarray, *, strict: bool) -> set[_Entity]:
         runs = np.stack(scheme.read(ids, starts_of(row_lengths), strict=strict), axis=1).tolist()
         # These places count through all the rows, so they need no example to tell them apart.
@@ -146,7 +152,7 @@ def _compare_ids(scheme: Scheme, gold: np.ndarray, predicted: np.ndarray, row_le
 
     # Every gold entity counts. Predictions are held to the strict rule only if the gold tags keep it too.
     wanted = entities(gold, strict=False)
-    is_strict = len(scheme.read(gold, starts_of(row_lengths), strict=True)[0]) == len(wanted)
+    is_strict = same_scheme and len(scheme.read(gold, starts_of(row_lengths), strict=True)[0]) == len(wanted)
     return _compare(wanted, entities(predicted, strict=is_strict))
 
 

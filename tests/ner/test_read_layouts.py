@@ -316,3 +316,30 @@ def test_words_that_differ_from_the_text(read):
         read(records)
     assert quoted(read(records, offsets="words")) == [[("il-2 gene", "DNA")]]
     assert quoted(read([word_spans("il-2 gene", (0, 4), text="IL-2 gene")])) == [[("IL-2", "DNA")]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "北京/ns 是/v\n上海/ns 大/a\n",
+        "北京/ns  是/v  首都/n  。/w\n\n[中央/n 电视台/n]nt\n",
+        "Ann/B-PER left/O ./O\nIn/O Rome/B-LOC ./O\n",
+        "Ann_NNP left_VBD ._.\nHe_PRP ran_VBD ._.\n",
+        "Ann|B-PER left|O\n",
+    ],
+)
+def test_sentences_whose_words_carry_their_tags_are_refused(read, content):
+    with pytest.raises(ValueError, match=r"line 1: .*joined to its tag"):
+        read(content)
+
+
+def test_a_word_and_its_tag_can_both_hold_a_mark(read):
+    assert quoted(read("AC/DC B_ORG\nplayed O\n")) == [[("AC/DC", "ORG")]]
+    assert quoted(read("Hà_Nội B_LOC\nViệt_Nam B_LOC\n")) == [[("Hà_Nội", "LOC"), ("Việt_Nam", "LOC")]]
+
+
+def test_columns_in_quotes(read):
+    assert read('"word"\t"tag"\n' + lines('"{word}"\t"{tag}"')) == [(TEXT, SPANS, WORDS, TAGS)]
+    assert read('"5"""\t"O"\n""""\t"O"\n').words == [['5"', '"']]
+    with pytest.raises(ValueError, match="is in quotes"):
+        read(lines('{word}\t"{tag}"'))

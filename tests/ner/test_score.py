@@ -91,3 +91,15 @@ def test_any_shape_of_span_is_scored():
 def test_sides_that_do_not_match_are_refused(predicted, message):
     with pytest.raises(ValueError, match=message):
         ner.score([["O", "B-X"]], predicted)
+
+
+@pytest.mark.parametrize("closed", ["S-PER O B-LOC E-LOC S-LOC", "U-PER O B-LOC L-LOC U-LOC"])
+def test_the_sides_can_differ_in_whether_they_close_entities(closed):
+    closed, bio = closed.split(), ["B-PER", "O", "B-LOC", "I-LOC", "O"]
+    assert figures(ner.score([closed], [bio])) == [1, 2 / 3, 0.8, 3]
+    assert figures(ner.score([bio], [closed])) == [2 / 3, 1, 0.8, 2]
+
+
+def test_a_model_that_has_closing_labels_must_use_them():
+    metrics = ner.compute_metrics(["O", "B-X", "I-X", "L-X", "U-X"])
+    assert metrics(([[1, 2]], [[1, 3]]))["f1"] == 0

@@ -27,6 +27,7 @@ _ENTITY_IN_MISC = re.compile(rf"(?:^|\|)(?:(?i:ne|ner|name)=)?({ENTITY_TAG.patte
 _HEADER = re.compile(
     r"(?i)(\w+\s+)*(word|token|text|form|char)s?(\s+\w+)*\s+(ner|(ner?_?|bio_?)?(tag|label)s?)"
 )
+_WORD_WITH_TAG = re.compile(r"(?![BILUMES]_).+[/|_]([A-Za-z][\w$\]-]*|[.,:])")
 _SAMPLE_SIZE = 5000  # lines that are enough to tell words from tags or from whole texts
 _PLACEHOLDERS = {"_", "-", "-X-", ""}
 _PARTS_OF_SPEECH = {"NOUN", "PROPN", "VERB", "ADJ", "ADV", "ADP", "DET", "PRON", "PUNCT", "NN", "NNP", "VBD"}
@@ -40,7 +41,7 @@ class _Line(NamedTuple):
 
 
 def read_conll(name: str, content: str, options: ReadOptions) -> list[Example]:
-    blocks = list(_blocks(content))
+    blocks = _unquoted(list(_blocks(content)))
     if blocks and _HEADER.fullmatch(blocks[0][0].content):
         del blocks[0][0]
     if options.column is None and _has_tags_first([row for block in blocks for row in block]):
@@ -53,6 +54,13 @@ def read_conll(name: str, content: str, options: ReadOptions) -> list[Example]:
     if not sure_rows:
         return []
     width, place = len(sure_rows[0].fields), f"{name}, line {sure_rows[0].line}"
+    sample = sure_rows[:_SAMPLE_SIZE]
+    if 2 * sum(all(map(_WORD_WITH_TAG.fullmatch, row.fields)) for row in sample) > len(sample):
+        raise ReadError(
+            place,
+            f"In {sure_rows[0].content!r:.60}, each word is joined to its tag. Give each word a line of its "
+            "own, with a tab before its tag, and a blank line after each sentence.",
+        )
     if width < 2:
         raise ReadError(
             place,
@@ -81,7 +89,7 @@ def read_conll(name: str, content: str, options: ReadOptions) -> list[Example]:
                 )
         if rows:
             parts.append((block[:n_comments], rows))
-    _check_words(place, sure_rows[:_SAMPLE_SIZE], int(numbered))
+    _check_words(place, sample, int(numbered))
     tag_of = _tag_reader(place, sure_rows, options.column, numbered)
     sentences = [_sentence(name, comments, rows, tag_of, numbered) for comments, rows in parts]
     _remove_marks(sentences)
@@ -111,6 +119,19 @@ def _blocks(content: str) -> Iterator[list[_Line]]:
         elif block:
             yield block
             block = []
+
+
+def _unquoted(blocks: list[list[_Line]]) -> list[list[_Line]]:
+    """R and some spreadsheets put every cell in quotes, which would make plain tags of "B-LOC" and "O"."""
+    fields = (field for block in blocks for row in block for field in row.fields)
+    if not all(len(field) > 1 and field[0] == field[-1] == '"' for field in fields):
+        return blocks
+
+    def unquote(row: _Line) -> _Line:
+        cells = [field[1:-1].replace('""', '"') for field in row.fields]
+        return _Line(row.line, "\t".join(cells), cells)
+
+    return [list(map(unquote, block)) for block in blocks]
 
 
 def _has_tags_first(rows: list[_Line]) -> bool:

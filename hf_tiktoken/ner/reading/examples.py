@@ -191,6 +191,8 @@ def _respell_tags(sentences: Sequence[Sentence]) -> list[str]:
     for name, tag in spelling.items():
         if _SEVERAL_TAGS.search(tag):
             problem = "holds several tags. Give each word a line of its own, and one tag."
+        elif tag == '"O"':
+            problem = "is in quotes. Save the file without them, or with every cell in quotes."
         elif standard and tag != "O" and not ENTITY_TAG.fullmatch(tag):
             problem = 'is neither "O" nor like "B-LOC" (B/I/L/U or M/E/S, then a type).'
         else:
