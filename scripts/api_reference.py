@@ -10,7 +10,7 @@ import typing
 from pathlib import Path
 
 import hf_tiktoken
-from hf_tiktoken import corpus, ner
+from hf_tiktoken import corpus, ner, vocabularies
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 INTRODUCTION = """\
@@ -22,13 +22,15 @@ run as doctests. `TiktokenTokenizer` also has all the methods of transformers' `
 `TokenizerLike` is the type of the tools' `tokenizer` argument: anything that `load` takes, any fast
 tokenizer of transformers, or a `tokenizers.Tokenizer`.
 """
+MODULES = {"": hf_tiktoken, "ner.": ner, "corpus.": corpus, "vocabularies.": vocabularies}
 _SECTION = re.compile(r"^(Args|Attributes|Returns|Yields|Raises|Examples?):\n", re.MULTILINE)
 
 
 def public_objects():
     """Each public function and class by its dotted name, with the methods that this package documents."""
-    for module, prefix in ((hf_tiktoken, ""), (ner, "ner."), (corpus, "corpus.")):
-        for name in sorted(module.__all__, key=str.lower):
+    for prefix, module in MODULES.items():
+        names = set(module.__all__) - set(hf_tiktoken.__all__ if prefix else ())
+        for name in sorted(names, key=str.lower):
             value = getattr(module, name)
             if callable(value) and not typing.get_origin(value):
                 yield prefix + name, value
@@ -75,7 +77,7 @@ def _as_markdown(docstring):
 def render():
     parts = [INTRODUCTION]
     for name, value in public_objects():
-        is_member = "." in name.removeprefix("ner.").removeprefix("corpus.")
+        is_member = name[: name.rfind(".") + 1] not in MODULES
         heading, signature = f"{'###' if is_member else '##'} `{name}`", _signature(name, value)
         parts.append(f"{heading}\n\n```text\n{signature}\n```\n\n{_as_markdown(inspect.getdoc(value))}\n")
     return "\n".join(parts)
