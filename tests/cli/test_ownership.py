@@ -14,14 +14,32 @@ from hf_tiktoken import load
 from hf_tiktoken.corpus.token_files import formats
 from hf_tiktoken.corpus.token_files.recipe import tokenizer_digest
 from hf_tiktoken.engine import Encoder, open_encoder
+from hf_tiktoken.vocab import FAMILIES
 from tests.cli.corpora import AS_LINES, GPT2, JSON_LINES, OUTPUTS, snapshot, write_corpus
 from tests.cli.corpora import small_batches_in_an_empty_folder as small_batches_in_an_empty_folder
+from tests.vocab.test_evidence import HUNYUAN_CLASS, HUNYUAN_LARGE_CLASS, rank_file_of_size
 
 pq = pytest.importorskip("pyarrow.parquet")
 pytestmark = pytest.mark.usefixtures("small_batches_in_an_empty_folder")
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ENCODE_LINES = ("encode", *GPT2, *AS_LINES)
+STAND_INS = {
+    "glm4": ("tokenizer.model", 151329, "ChatGLM4Tokenizer", ""),
+    "hunyuan": ("hy.tiktoken", 127957, "HYTokenizer", HUNYUAN_CLASS),
+    "hunyuan_large": ("hy.tiktoken", 127957, "HYTokenizer", HUNYUAN_LARGE_CLASS),
+}
+
+
+def stand_in_folder(family):
+    """A folder like the maker's, with made-up ranks."""
+    name, n_ranks, tokenizer_class, code = STAND_INS[family]
+    (folder := Path(f"{family}-model")).mkdir()
+    (folder / name).write_bytes(rank_file_of_size(n_ranks))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": tokenizer_class}))
+    if code:
+        (folder / "tokenization_hy.py").write_text(code)
+    return folder
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".bin", ".idx"])
@@ -257,3 +275,15 @@ def test_a_shard_that_changes_during_a_run_is_neither_replaced_nor_removed(run, 
     monkeypatch.setattr(formats, "write", write_beside_another_program)
     assert run(*encode, stdin="h i j").status == status
     assert Path(name).read_bytes() == b"theirs"
+
+
+@pytest.mark.parametrize("version", ["0.3.0", "0.4.0"])
+@pytest.mark.parametrize("family", STAND_INS)
+def test_packed_files_of_families_without_a_public_rank_file_open(run, family, version):
+    path = FIXTURES / version / "stand_ins" / f"{family}.parquet"
+    decoded = run("decode", path, "-e", stand_in_folder(family), "--json")
+    assert decoded.out == (FIXTURES / "0.1.0" / "documents.jsonl").read_text("utf-8")
+
+
+def test_every_family_has_a_stored_token_file():
+    assert {path.stem for path in FIXTURES.glob("0.4.0/families/*")} | set(STAND_INS) == set(FAMILIES)
