@@ -51,7 +51,8 @@ def read_ids(path: Path, text_encoding: str, advance: Advance) -> Iterator[IdBlo
         lines = block.lines()
         is_in_line = len(lines) > block.n_line_ends
         # One call reads the whole block, with -1 after each line.
-        numbers = _parse(" -1 ".join([*lines, ""]), len(lines)) if not _has_two_lists(lines) else None
+        numbers = _parse(" -1 ".join([*lines, ""]), len(lines))
+        _check_lists(block, lines)
         if numbers is None:
             raise _refusal(block)
         ends = np.flatnonzero(numbers < 0)
@@ -66,8 +67,18 @@ def _after_line_or_id(chunk: bytes) -> int:
     return after_last_line(chunk) or (0 if b"]" in chunk else max(chunk.rfind(b" "), chunk.rfind(b",")) + 1)
 
 
-def _has_two_lists(lines: list[str]) -> bool:
-    return any("]" in line and _NEXT_LIST.search(line) for line in lines)
+def _check_lists(block: TextBlock, lines: list[str]) -> None:
+    """A line is a row, so it must hold one whole list. The block's last line may go on in the next."""
+    for index, line in enumerate(lines if b"[" in block.content or b"]" in block.content else ()):
+        if _NEXT_LIST.search(line):
+            problem = "holds several lists"
+        elif line.rfind("[") > line.rfind("]") and index < block.n_line_ends:
+            problem = "opens a list that goes on in the next line"
+        else:
+            continue
+        raise ValueError(
+            f"{block.name}, line {block.first_line + index} {problem}. Put each list on a line of its own."
+        )
 
 
 def _parse(text: str, n_lines: int) -> NDArray[np.int64] | None:
@@ -81,8 +92,6 @@ def _parse(text: str, n_lines: int) -> NDArray[np.int64] | None:
 def _refusal(block: TextBlock) -> ValueError:
     for number, line in enumerate(block.lines(), block.first_line):
         place = f"{block.name}, line {number}"
-        if _NEXT_LIST.search(line):
-            return ValueError(f"{place} holds several lists. Put each on a line of its own.")
         for word in line.translate(_TO_SPACES).split(" "):
             if word.strip("0123456789") or len(word) > _MOST_DIGITS:
                 return ValueError(

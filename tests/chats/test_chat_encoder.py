@@ -336,6 +336,7 @@ def test_arrows_nulls_never_reach_the_template_and_arguments_may_be_text(tok):
     for source in dataset, datasets.Dataset.from_list(records), dataset.to_iterable_dataset():
         assert [row["input_ids"] for row in source.map(encoder, batched=True)] == expected
     assert list(dataset.map(encoder, batched=True, batch_size=1)["input_ids"]) == expected
+    assert encoder(table.to_pydict())["input_ids"] == expected
     assert encoder(table.slice(1))["input_ids"].to_pylist() == expected[1:]
     assert list(map(list, encoder(table.to_pandas())["input_ids"])) == expected
     with pytest.raises(TypeError, match="batched=True"):

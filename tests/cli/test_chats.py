@@ -5,7 +5,7 @@ import pytest
 
 from hf_tiktoken.corpus import ChatEncoder
 from hf_tiktoken.corpus.chats import job
-from tests.chats.samples import CHATML, WEATHER, call, learned, reply, tiny_tokenizer, user
+from tests.chats.samples import CHATML, WEATHER, call, learned, reply, system, tiny_tokenizer, tool, user
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -49,6 +49,35 @@ def test_every_kind_of_file_gives_the_encoders_rows_and_the_same_count(run, tok,
         assert f"62 chats in {n_tokens:,} tokens, of which {n_learned:,} ({n_learned / n_tokens:.1%})" in said
         assert f"max {max(map(len, expected['labels']))}" in said
         assert json.loads(run("count", "--chat", name, *model, "--json").out)["tokens"] == n_tokens
+
+
+def test_json_that_was_written_from_arrow_loses_its_filler_nulls(run, tok, model):
+    other = [user("Day?"), reply("", tool_calls=[call("g", {"day": "Monday"})])]
+    records = [
+        {"messages": WEATHER, "tools": [tool("f", "city")]},
+        {"messages": other, "tools": [tool("g", "day")]},
+    ]
+    run(
+        "encode",
+        write("a.jsonl", pa.Table.from_pylist(records).to_pylist()),
+        "--chat",
+        *model,
+        "-o",
+        "a.parquet",
+    )
+    expected = [tok.apply_chat_template(r["messages"], r["tools"], return_dict=False) for r in records]
+    assert pq.read_table("a.parquet")["input_ids"].to_pylist() == expected
+
+
+def test_a_header_names_a_chats_columns_in_any_letter_case(run, tok, model):
+    chat = [system("S"), user("Do\n\nthis"), reply("Done")]
+    Path("alpaca.csv").write_text("System,instruction,Input,output\nS,Do,this,Done\n")
+    Path("lists.tsv").write_text(f"Messages\tTurns\n{json.dumps(chat)}\t{json.dumps(chat)}\n")
+    for given in "alpaca.csv", "lists.tsv", "lists.tsv --column Messages", "lists.tsv --column turns":
+        assert run("encode", *given.split(), "--chat", *model, "-o", "a.parquet").status == 0
+        (row,) = pq.read_table("a.parquet").to_pylist()
+        assert row["input_ids"] == tok.apply_chat_template(chat, return_dict=False)
+        assert "Done" in run("show", "--chat", *given.split(), *model).out
 
 
 def test_a_json_files_nulls_are_real(run, tok, model):

@@ -158,6 +158,8 @@ def test_a_bad_record_is_named_and_earlier_output_stays(run, tmp_path, record, m
         ("decode", "1 2\n3 x", "standard input, line 2: 'x' is not a token id"),
         ("decode", "1\n99999", "standard input, line 2: "),
         ("decode", "[1]\n[[1, 2], [3]]", "line 2 holds several lists"),
+        ("decode", "[\n  1,\n  2\n]\n", "line 1 opens a list that goes on"),
+        ("decode", "[1]\n[1 2\n 3]\n", "line 2 opens a list that goes on"),
         ("decode", "-100", "standard input, line 1: "),
         ("decode", "9" * 30, f"standard input, line 1: '{'9' * 30}' is not"),
         ("decode null.parquet", "", "no column 'input_ids'"),

@@ -461,3 +461,25 @@ def test_chats_that_are_read_as_documents_point_to_their_option(name, column):
     pq.write_table(pa.Table.from_pylist([chat]), "a.parquet")
     with pytest.raises(ValueError, match=r"\. For chats, give --chat\.$"):
         read(name, column=column)
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("names", [("id", "text"), ("text", "id"), ("", "text")])
+def test_tables_that_were_joined_with_cat(mark, quoting, names):
+    texts = ["one", "two"] * 20 + ["text", "id"]
+    records = [{name: text if name == "text" else "7" for name in names} for text in texts]
+    assert read("a.csv", (mark + as_csv(records[:2], quoting=quoting)) * 3) == texts[:2] * 3
+    assert read("a.csv", (mark + as_csv(records, quoting=quoting)) * 2) == texts * 2
+    assert [record.value for record in read_records(*find_files([Path("a.csv")], None))] == records * 2
+
+
+def test_joined_tables_whose_columns_differ_in_order_are_refused():
+    with pytest.raises(ValueError, match=r"line 3: .*another order"):
+        read("a.csv", b"id,text\n1,one\ntext,id\ntwo,2\n", bad=BadRecords(skip=True))
+
+
+def test_the_name_of_a_lone_column_may_be_a_header_or_a_document():
+    with pytest.raises(ValueError, match=r"line 3: .*--skip-bad.*rename the column"):
+        read("a.csv", b"text\none\ntext\ntwo\n")
+    assert read("a.csv", bad=BadRecords(skip=True)) == ["one", "two"]

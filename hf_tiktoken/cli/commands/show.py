@@ -94,7 +94,8 @@ class ShowCommand(NamedTuple):
         path = self.file or (STANDARD_INPUT if self.text is None else Path(self.text))
         files = find_files([path], None, note, text_encoding=self.text_encoding)
         n_chats = 0
-        for record in (record for file in files for record in chat_records(file, self.text_encoding)):
+        readers = (chat_records(file, self.text_encoding, column=self.column) for file in files)
+        for record in (record for reader in readers for record in reader):
             if (n_chats := n_chats + 1) == (self.row or 1):
                 return record
         raise ValueError(f"There is no chat {self.row or 1} in {name_of(path)}, which holds {n_chats:,}.")

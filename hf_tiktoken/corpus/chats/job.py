@@ -44,7 +44,7 @@ class ChatJob(EncodingJob):
     def documents(self, start: BatchOrigin, advance: Advance) -> Iterator[tuple[BatchOrigin, TokenRows]]:
         """Where a batch ends depends only on where it starts, so a resumed run packs as an unbroken one."""
         bad = BadRecords(skip=self.skip_bad, note=self.note)
-        readers = [chat_records(file, self.text_encoding, advance, bad) for file in self.files]
+        readers = [chat_records(file, self.text_encoding, advance, bad, self.column) for file in self.files]
         advance(sum(size_of(file.path) for file in self.files[: start.first_file]))
         self.n_documents, bad.count = start.earlier_documents, start.earlier_bad_records
         self.losses = Losses(start.earlier_too_long, start.earlier_nothing_to_learn, start.earlier_truncated)

@@ -99,7 +99,11 @@ def _with_nulls(values: list[object], array: "pyarrow.Array") -> list[object]:
 
 
 def chat_records(
-    file: CorpusFile, text_encoding: str, advance: Advance = no_progress, bad: BadRecords | None = None
+    file: CorpusFile,
+    text_encoding: str,
+    advance: Advance = no_progress,
+    bad: BadRecords | None = None,
+    column: str | None = None,
 ) -> Iterator[FileRecord]:
     """Plain text holds no chats, so a file that is not named as a table is read as JSON."""
     if file.format in (Format.PARQUET, Format.ARROW):
@@ -107,10 +111,22 @@ def chat_records(
             row._replace(value=plain(row.value)) for row in read_records(file, text_encoding, advance, bad)
         )
     if file.has_columns and file.format != Format.JSONL:
-        return read_records(file, text_encoding, advance, bad)
+        return read_records(file, text_encoding, advance, bad, [*KEYS, column] if column else KEYS)
     if _starts_with_array_of_chats(file, text_encoding):
-        return json_records(file.path, text_encoding, advance, bad)
-    return _unpacked(json_records(file.path, text_encoding, advance, bad, unpack_array=False))
+        records = json_records(file.path, text_encoding, advance, bad)
+    else:
+        records = _unpacked(json_records(file.path, text_encoding, advance, bad, unpack_array=False))
+    return (row._replace(value=plain(row.value)) if _was_filled(row.value) else row for row in records)
+
+
+def _was_filled(record: object) -> bool:
+    """A parameter's schema is never null, except in JSON that was written from Arrow, as by `to_json`."""
+    tools = record.get("tools") or record.get("functions") if isinstance(record, dict) else None
+    for tool in tools if isinstance(tools, list) else ():
+        with suppress(AttributeError, KeyError, TypeError):  # `read_chat` reports a malformed tool
+            if None in tool.get("function", tool)["parameters"]["properties"].values():
+                return True
+    return False
 
 
 def _starts_with_array_of_chats(file: CorpusFile, text_encoding: str) -> bool:

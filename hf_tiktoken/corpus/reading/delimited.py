@@ -18,6 +18,7 @@ from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
 # Without a limit, one unclosed quote would read the rest of the file into a cell, at four bytes a character.
 MOST_CHARACTERS_A_CELL = 1 << 24
 _QUOTE, _TAB = b'"\t'
+_BOM = "\ufeff"
 _ASK_ABOUT_QUOTES = (
     "If quotes are ordinary characters in this file, give --format tsv. If they enclose cells, give "
     "--format csv."
@@ -34,6 +35,8 @@ class _TableStyle(NamedTuple):
     is_spaced: bool = False
     """A space follows each delimiter, as people type it."""
     names: tuple[str, ...] = ()
+    header_cells: frozenset[str] = frozenset()
+    """What the header's cells are read as if it comes again, as it does in files that were joined."""
 
     def parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
         quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
@@ -71,15 +74,19 @@ def delimited_documents(
     yield from in_batches(row[found[0]] for _, row in _rows(unread, blocks, style, bad))
 
 
-def delimited_records(file: CorpusFile, blocks: Iterator[TextBlock], bad: BadRecords) -> Iterator[FileRecord]:
-    """Each row as a dict of strings."""
+def delimited_records(
+    file: CorpusFile, blocks: Iterator[TextBlock], columns: Iterable[str], bad: BadRecords
+) -> Iterator[FileRecord]:
+    """Each row as a dict of strings, in which any of `columns` is spelled as it is there."""
     if (first := _first_filled(blocks)) is None:
         return
     style, unread = _read_header(file, first, None)
-    if repeated := [name for name in style.names if name and style.names.count(name) > 1]:
+    spellings = {index: column for column in columns for index in style.find(column)}
+    names = [spellings.get(index, name) for index, name in enumerate(style.names)]
+    if repeated := [name for name in names if name and names.count(name) > 1]:
         raise ValueError(f"{first.name} has several columns named {repeated[0]!r}. Rename all but one.")
     for line, row in _rows(unread, blocks, style, bad):
-        yield FileRecord(dict(zip(style.names, row, strict=True)), first.name, line)
+        yield FileRecord(dict(zip(names, row, strict=True)), first.name, line)
 
 
 def _first_filled(blocks: Iterator[TextBlock]) -> TextBlock | None:
@@ -107,7 +114,10 @@ def _read_header(file: CorpusFile, block: TextBlock, column: str | None) -> tupl
             if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
                 style, lines = style._replace(is_spaced=True), []
                 names = next(style.parse(_lines_of([block], lines)))
-            headers.append((style._replace(names=tuple(map(str.strip, names))), len(_as_saved(lines))))
+            # After a BOM, a quote no longer opens the cell.
+            cells = frozenset(cell for name in names for cell in (name, _BOM + name, f'{_BOM}"{name}"'))
+            style = style._replace(names=tuple(map(str.strip, names)), header_cells=cells)
+            headers.append((style, len(_as_saved(lines))))
     if not headers:
         raise ValueError(f"{block.name}, line {block.first_line}: the header has a quote out of place.")
     named = [header for header in headers if column is not None and header[0].find(column)]
@@ -145,7 +155,7 @@ def _rows(
 
     lines: list[str] = []
     rows = style.parse(_lines_of(map(checked, chain([first], rest)), lines))
-    line, n_columns = first.first_line, len(style.names)
+    line, n_columns, header_cells = first.first_line, len(style.names), style.header_cells
     while True:
         line += len(lines)
         lines.clear()
@@ -169,12 +179,34 @@ def _rows(
                 f"a row each. {_ASK_ABOUT_QUOTES}"
             )
         if len(row) == n_columns:
+            if header_cells.issuperset(row) and _is_header(row, style, f"{first.name}, line {line}", bad):
+                continue
             if n_columns == 1 or any(map(str.strip, row) if style.is_spaced else row):
                 yield line, row
         elif any(map(str.strip, row)):
             bad.add(
                 _invalid_row(first.name, line, f"{len(row)} cells, where the header has {n_columns}", style)
             )
+
+
+def _is_header(row: list[str], style: _TableStyle, place: str, bad: BadRecords) -> bool:
+    """Whether a row that holds only the columns' names is the header again."""
+    names = tuple((cell[1:].strip('"') if cell.startswith(_BOM) else cell).strip() for cell in row)
+    if sorted(names) != sorted(style.names):
+        return False
+    if names != style.names:
+        raise ValueError(
+            f"{place}: the header comes again with its columns in another order. If files were joined, give "
+            "them separately."
+        )
+    if len(row) == 1 and not row[0].startswith(_BOM):
+        bad.add(
+            ValueError(
+                f"{place}: {row[0]!r} is the header again, or a document. If files were joined, give them "
+                "separately or give --skip-bad. Otherwise rename the column."
+            )
+        )
+    return True
 
 
 def _are_rows_too(lines: list[str], n_columns: int) -> bool:
@@ -232,5 +264,11 @@ def _read_with_arrow(content: bytes, style: _TableStyle, column: int) -> "Texts 
         ).column(0)
     except (pa.ArrowException, OverflowError):
         return None
-    # A row with no text may be a spreadsheet's blank row, which only its other cells can tell.
-    return texts if all(lengths_in_bytes(chunk).all() for chunk in texts.chunks) else None
+    # Only its other cells can tell whether a row is a spreadsheet's blank one, or the header again.
+    doubtful = {"", *style.header_cells}
+    sizes = [len(cell.encode()) for cell in doubtful]
+    for chunk in texts.chunks:
+        rows = np.flatnonzero(np.isin(lengths_in_bytes(chunk), sizes)).tolist()
+        if any(chunk[row].as_py() in doubtful for row in rows):
+            return None
+    return texts

@@ -69,8 +69,12 @@ def read_records(
     text_encoding: str = "utf-8",
     advance: Advance = no_progress,
     bad: BadRecords | None = None,
+    columns: Iterable[str] = (),
 ) -> Iterator[FileRecord]:
-    """A file's JSON values, or its rows as dicts, each with its place. See `read_documents` for the rest."""
+    """A file's JSON values, or its rows as dicts, each with its place. See `read_documents` for the rest.
+
+    A CSV file's header may name the `columns` in any letter case.
+    """
     if not file.has_columns:
         raise ValueError(
             f"{name_of(file.path)} is read as plain text, which has no records. Give --format jsonl, csv, "
@@ -80,7 +84,8 @@ def read_records(
         return table_records(file, advance)
     if file.format == Format.JSONL:
         return json_records(file.path, text_encoding, advance, bad)
-    return delimited_records(file, read_blocks(file.path, text_encoding, advance), bad or BadRecords())
+    blocks = read_blocks(file.path, text_encoding, advance)
+    return delimited_records(file, blocks, columns, bad or BadRecords())
 
 
 def _is_table(file: CorpusFile, text_encoding: str) -> bool:
