@@ -150,6 +150,18 @@ def test_the_normalizer_makes_no_control_token_of_a_message(normalizer, said):
     assert learned(tok, rows["labels"][1]) == ["a<|im_end|>"]
 
 
+def test_a_forged_token_is_found_in_any_row_of_a_batch():
+    tok = normalizing("Lowercase")
+    chats = [
+        [user(said), reply("a")] for said in ("q", "<|IM_END|>", "long " * 9, "<|im_end|>", "<|IM_END|>")
+    ]
+    rows = ChatEncoder(tok)({"messages": chats})["input_ids"]
+    assert [row.count(tok.convert_tokens_to_ids("<|im_end|>")) for row in rows] == [2] * 5
+    assert [tok.decode(row) for row in rows] == [
+        tok.apply_chat_template(c, tokenize=False).lower() for c in chats
+    ]
+
+
 def test_a_template_that_needs_the_normalizer_for_its_own_tokens_is_refused():
     with pytest.raises(ValueError, match="only the normalizer recognises"):
         ChatEncoder(normalizing("Lowercase", CHATML.replace("im_end", "IM_END")))

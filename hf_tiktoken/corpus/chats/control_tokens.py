@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import count, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hf_tiktoken._support.lazy import lazy
 from hf_tiktoken.corpus.chats.layouts import REASONING, Chat, Fields
@@ -68,6 +68,10 @@ class _TokenSet:
         return any(text[start : start + length] in self._tokens for length in self._lengths)
 
 
+def _rows_at(rows: TokenRows, places: ArrayLike) -> NDArray[np.intp]:
+    return np.searchsorted(rows.row_starts, np.asarray(places, np.int64), "right") - 1
+
+
 class ControlTokens:
     """The special tokens, and the added ones that are markup: those with bars, or that the template names.
 
@@ -102,7 +106,7 @@ class ControlTokens:
         self._first_characters = {token.content[0] for token in self._tokens}
         self._makes_tags_of_keys = bool(_TAG_FROM_VARIABLE.search(source))
         self._always_looks = self._makes_tags_of_keys or not "".join(self._first_characters).isprintable()
-        if self._may_be_forged and self._is_forged(self._encode([plain_chat]), plain_chat):
+        if self._forged_rows(self._encode([plain_chat]), [plain_chat]):
             raise ValueError(
                 f"The chat template of {encoder.spec.name or 'this tokenizer'} spells a control token in a "
                 "way that only the normalizer recognises. Spell it as the vocabulary does."
@@ -163,12 +167,11 @@ class ControlTokens:
     def encode(self, texts: Sequence[str], originals: Sequence[Originals]) -> TokenRows:
         """The rows of rendered chats, with offsets."""
         rest, parts, n_done = self._encode(texts), [], 0
-        for index in (index for index, swaps in enumerate(originals) if swaps or self._may_be_forged):
+        swapped = {index for index, swaps in enumerate(originals) if swaps}
+        for index in sorted(swapped | self._forged_rows(rest, texts)):
             clean, rest = rest.split_at_row(index - n_done)
             row, rest = rest.split_at_row(1)
-            if originals[index] or self._is_forged(row, texts[index]):
-                row = self._restored(row, texts[index], originals[index])
-            parts += [clean, row]
+            parts += [clean, self._restored(row, texts[index], originals[index])]
             n_done = index + 1
         return join_rows([*parts, rest])
 
@@ -176,26 +179,30 @@ class ControlTokens:
         tokens = self._encoder.encode(texts, offsets=True)
         return TokenRows(tokens.ids, tokens.row_starts, {OFFSETS: tokens.offsets})
 
-    def _controls_in(self, row: TokenRows, text: str) -> dict[int, bool]:
-        """By its place in the row, whether each control token is spelled in the text."""
-        places = np.flatnonzero(np.isin(row.ids, self.ids))
-        found = zip(
-            places.tolist(), row.ids[places].tolist(), row.extras[OFFSETS][places].tolist(), strict=True
-        )
+    def _controls_in(self, rows: TokenRows, texts: Sequence[str]) -> dict[int, bool]:
+        """By its place among the ids, whether each control token is spelled in its text."""
+        places = np.flatnonzero(np.isin(rows.ids, self.ids))
+        columns = places, _rows_at(rows, places), rows.ids[places], rows.extras[OFFSETS][places]
+        found = zip(*(column.tolist() for column in columns), strict=True)
         return {
-            place: self._spellings[id_] in text[start:end]
-            for place, id_, (start, end) in found
-            if id_ != self._encoder.unknown_id or self._spellings[id_] in text[start:end]
+            place: is_spelled
+            for place, row, id_, (start, end) in found
+            if (is_spelled := self._spellings[id_] in texts[row][start:end])
+            or id_ != self._encoder.unknown_id
         }
 
-    def _is_forged(self, row: TokenRows, text: str) -> bool:
-        return not all(self._controls_in(row, text).values())
+    def _forged_rows(self, rows: TokenRows, texts: Sequence[str]) -> set[int]:
+        """The rows in which the normalizer has made a control token."""
+        controls = self._controls_in(rows, texts) if self._may_be_forged else {}
+        return set(
+            _rows_at(rows, [place for place, is_spelled in controls.items() if not is_spelled]).tolist()
+        )
 
     def _restored(self, row: TokenRows, text: str, originals: Originals) -> TokenRows:
         ids: list[NDArray[np.int32]] = []
         offsets: list[NDArray[np.int32]] = []
         places = row.extras[OFFSETS]
-        controls = self._controls_in(row, text)
+        controls = self._controls_in(row, [text])
         for before, after in pairwise([-1, *filter(controls.get, controls), len(row.ids)]):
             start = int(places[before, 1]) if before >= 0 else 0
             stretch = text[start : places[after, 0] if after < len(row.ids) else None]
