@@ -181,6 +181,27 @@ def test_ids_that_are_no_token_count_as_no_bytes_in_the_digest():
     assert tokenizer_digest(open_encoder(backend), 4) == hashlib.sha256(b"aa\xc3aaba").hexdigest()
 
 
+def test_a_remembered_digest_follows_the_vocabulary_the_decoder_and_the_added_tokens(monkeypatch, tmp_path):
+    from tokenizers import Tokenizer, decoders, models
+
+    monkeypatch.setenv("HF_TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    for word, decoder, added, n_ids, text in [
+        ("b", None, "c", 3, "a a b a c a"),
+        ("b", None, "c", 2, "a a b a"),
+        ("x", None, "c", 3, "a a x a c a"),
+        ("b", None, "y", 3, "a a b a y a"),
+        ("b", decoders.Fuse(), "c", 3, "aabaca"),
+    ]:
+        backend = Tokenizer(models.WordLevel({"a": 0, word: 1}, "a"))
+        backend.decoder = decoder
+        backend.add_tokens([added])
+        encoder, expected = open_encoder(backend), hashlib.sha256(text.encode()).hexdigest()
+        assert tokenizer_digest(encoder, n_ids) == expected
+        with monkeypatch.context() as patch:
+            patch.delattr(Encoder, "decode")
+            assert tokenizer_digest(encoder, n_ids) == expected
+
+
 def test_the_digest_is_that_of_tiktokens_bytes(oracle):
     gpt2 = oracle("gpt2")
     spelled = b"".join(gpt2.decode_bytes([id_, 0]) for id_ in range(gpt2.n_vocab))

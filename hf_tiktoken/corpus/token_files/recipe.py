@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_tiktoken._support import cache
 from hf_tiktoken.corpus.decoding import IdBlock
 from hf_tiktoken.engine import Encoder, Markers
 
@@ -103,9 +104,13 @@ def tokenizer_digest(encoder: Encoder, n_ids: int) -> str:
                 (text,) = encoder.decode(ids, one_row, errors="surrogateescape")
                 digest.update(text.encode("utf-8", "surrogateescape"))
         return digest.hexdigest()
-    # Other decoders look at a token's neighbours, so they get all the ids at once.
-    (text,) = encoder.decode(*_spaced_ids(0, n_ids))
-    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+    # Other decoders need the `tokenizers` model, whose making can take longer than the rest of a job.
+    spec = encoder.spec
+    key = json.dumps(["tokenizer digest", spec.model.digest, spec.added_tokens, spec.decoder, n_ids])
+    if not (known := cache.read(key)):
+        (text,) = encoder.decode(*_spaced_ids(0, n_ids))  # all at once, since they look at their neighbours
+        cache.write(key, known := hashlib.sha256(text.encode("utf-8", "replace")).digest())
+    return known.hex()
 
 
 def _spaced_ids(start: int, stop: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
