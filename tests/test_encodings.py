@@ -111,6 +111,8 @@ def test_decoding(pair, ids, errors, container):
         ("decode", "", {}),
         ("decode", np.array([[1]]), {}),
         ("decode_single_token_bytes", 100256, {}),
+        ("decode_tokens_bytes", [1, 100256], {}),
+        ("decode_tokens_bytes", [1, "1"], {}),
         ("is_special_token", 100256, {}),
         ("is_special_token", 100257, {}),
         ("encode_single_token", "hello", {}),

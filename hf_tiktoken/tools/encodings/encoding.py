@@ -369,6 +369,13 @@ class Encoding(tiktoken.Encoding):
         """
         return [self.decode_bytes(tokens) for tokens in batch]
 
+    def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
+        if self._engine and type(tokens) is list:
+            bytes_of = self._core_bpe._bytes_of
+            if all(parts := [bytes_of([token]) for token in tokens]):
+                return parts
+        return super().decode_tokens_bytes(tokens)
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if self._model is not None:
             return built_in_encoding, (self.name,)
