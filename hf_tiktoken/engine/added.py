@@ -143,9 +143,8 @@ def _character_kinds(with_words: bool, alphabet: Alphabet) -> np.ndarray:
 
 def _check_ids(tokens: Sequence[AddedToken], tables: ModelTables, alphabet: Alphabet) -> None:
     """Spellings and decoding go by id, so an id must stand for the same text in the model as when added."""
-    limit = kernel.DECLINED if alphabet is Alphabet.BYTES else kernel.FIRST_STAND_IN
-    if any(token.id >= limit for token in tokens):
-        raise NotCovered(f"it has an id of {limit:,} or more")
+    if any(token.id >= kernel.FIRST_STAND_IN for token in tokens):
+        raise NotCovered(f"it has an id of {kernel.FIRST_STAND_IN:,} or more")
     assigned, content, starts = tables.assigned.data, tables.content.data, tables.model.starts.data
     for name, id_, *_ in tokens:
         if id_ >= len(assigned) or not assigned[id_]:

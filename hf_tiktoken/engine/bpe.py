@@ -1,8 +1,4 @@
-"""The engine's tables for BPE. The kernels merge bytes, so a model of characters is made one of bytes.
-
-For that, merges that rank before all others build each character of the vocabulary from its bytes. What they
-leave unfinished is an unknown character, and has stand-ins for ids.
-"""
+"""The engine's tables for BPE, which merges either bytes or characters."""
 
 from typing import NamedTuple
 
@@ -20,14 +16,11 @@ from hf_tiktoken.engine.kernels.structures import (
     SLACK,
     Junctions,
     Merges,
-    Model,
     Unknowns,
-    unused,
 )
 from hf_tiktoken.engine.library import kernels
 from hf_tiktoken.engine.model_json import ModelJson
 from hf_tiktoken.engine.tables import (
-    NO_JOINTS,
     Alphabet,
     ModelTables,
     Spellings,
@@ -51,6 +44,7 @@ class Bpe(NamedTuple):
     """Whether a piece that is a token is taken whole, without merging."""
     unknowns: Unknowns | None = None
     """None for a model of bytes."""
+    character_ids: np.ndarray = np.zeros(0, np.int32)
 
 
 def rank_tables(model: RankModel) -> ModelTables:
@@ -79,27 +73,22 @@ def _ids_of_bytes(tokens: Spellings, others: int | np.ndarray) -> np.ndarray:
 
 
 def _from_characters(bpe: Bpe, saved: ModelJson, alphabet: Alphabet) -> Bpe:
-    tokens, settings = bpe.tokens, saved.settings
-    byte_ids, (points, starts) = _ids_of_bytes(tokens, FIRST_STAND_IN + np.arange(256)), tokens.characters()
+    """A character that is no token starts out as one id for each byte, and those never merge."""
+    tokens, settings, (points, starts) = bpe.tokens, saved.settings, bpe.tokens.characters()
     single = tokens.usable[np.diff(starts)[tokens.usable] == 1]
-    beginnings: dict[bytes, int] = {}
-    first_merges: dict[tuple[int, int, int], None] = {}
-    for id_, point in zip(single.tolist(), points[starts[single]].tolist(), strict=True):
-        character = chr(point).encode()
-        left = FIRST_STAND_IN + character[0]
-        for stop in range(2, len(character) + 1):
-            new_id = FIRST_STAND_IN + 256 + len(beginnings)
-            merged = id_ if stop == len(character) else beginnings.setdefault(character[:stop], new_id)
-            first_merges[left, FIRST_STAND_IN + character[stop - 1], merged], left = None, merged
+    character_ids = np.full(points[starts[single]].max(initial=0) + 2, DECLINED, np.int32)
+    character_ids[points[starts[single]]] = single
     unknown_id = DECLINED if settings.get("unk_token") is None else saved.id_of(settings["unk_token"])
     id_of = saved.id_of if settings.get("byte_fallback") else None
-    unknowns = unknowns_of(
-        unknown_id, bool(settings.get("fuse_unk")) and not id_of, id_of, alphabet, list(beginnings)
-    )
+    unknowns = unknowns_of(unknown_id, bool(settings.get("fuse_unk")) and not id_of, id_of, alphabet)
     if np.isin(bpe.merges[:, :2], [unknown_id, *unknowns.byte_ids], kind="table").any():
         raise NotCovered("its model merges the tokens that stand for unknown text")
-    merges = np.concatenate([np.array(list(first_merges), np.int64).reshape(-1, 3), bpe.merges])
-    return bpe._replace(byte_ids=byte_ids, merges=merges, unknowns=unknowns)
+    # A byte token needs no stand-in, unless text can also spell it: it would then have two widths.
+    needs_stand_ins = not id_of or bpe.whole_first or np.isin(bpe.merges[:, 2], unknowns.byte_ids).any()
+    byte_ids = _ids_of_bytes(
+        tokens, FIRST_STAND_IN + np.arange(256) if needs_stand_ins else unknowns.byte_ids
+    )
+    return bpe._replace(byte_ids=byte_ids, unknowns=unknowns, character_ids=character_ids)
 
 
 def _tables(bpe: Bpe) -> ModelTables:
@@ -108,13 +97,14 @@ def _tables(bpe: Bpe) -> ModelTables:
     others = usable[~reached & bpe.whole_first]
     unreachable = new_memo(len(others), np.diff(starts)[others].sum(), len(others))
     kernels().remember_tokens(content, starts, others, unreachable)
-    model = unused(Model)._replace(kind=BPE, starts=starts, merges=merges, unreachable=unreachable)
+    model = bpe.tokens.as_model(BPE)._replace(merges=merges, unreachable=unreachable)
+    model.widths[bpe.byte_ids.clip(max=len(assigned))] = 1
     if bpe.unknowns:
         model = model._replace(joints=find_joints(bpe.tokens), unknowns=bpe.unknowns)
     else:
         junctions = Junctions(np.zeros(2**JUNCTION_BITS // 8, np.uint8), np.zeros(2**16, np.uint16))
         kernels().record_junctions(content, starts, junctions)
-        model = model._replace(junctions=junctions, joints=NO_JOINTS)
+        model = model._replace(junctions=junctions)
     return ModelTables(content, assigned, 0, usable[reached], model)
 
 
@@ -126,19 +116,18 @@ def _needed_merges(bpe: Bpe) -> tuple[Merges, np.ndarray]:
     step of that is ever taken.
     """
     content, starts, _, usable = bpe.tokens
-    merges, lengths = _build_merges(bpe.byte_ids, bpe.merges), np.diff(starts)
+    merges, lengths = _build_merges(bpe, bpe.merges), np.diff(starts)
     last, ids = np.empty(len(usable), np.int32), np.empty(lengths.max() + SLACK, np.int32)
     kernels().find_last_merges(content, starts, usable, merges, new_merge_space(len(ids)), ids, last)
     reached = last >= 0
     if len(merges.merged_ids) and lengths.max() <= MERGE_WINDOW:
-        is_needed = bpe.merges[:, 2] >= FIRST_STAND_IN
-        is_needed[last[reached & (lengths[usable] > 1)]] = True
-        merges = _build_merges(bpe.byte_ids, bpe.merges[is_needed])
+        # A token that needs no merge shows rank 0, which is always needed.
+        merges = _build_merges(bpe, bpe.merges[np.unique(last[reached])])
     return merges, reached
 
 
-def _build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
-    left, right, merged = merges.T
+def _build_merges(bpe: Bpe, merges: np.ndarray) -> Merges:
+    byte_ids, (left, right, merged) = bpe.byte_ids, merges.T
     byte_of = np.full(DECLINED + 1, -1, np.int32)
     byte_of[byte_ids] = np.arange(256)
     of_bytes = np.flatnonzero((byte_of[left] >= 0) & (byte_of[right] >= 0))
@@ -147,4 +136,6 @@ def _build_merges(byte_ids: np.ndarray, merges: np.ndarray) -> Merges:
     ranks, merged_ids = (merged, merged[:0]) if ids_are_ranks else (np.arange(len(merged)), merged)
     byte_pair_ranks[byte_of[left[of_bytes]] + 256 * byte_of[right[of_bytes]]] = ranks[of_bytes]
     pairs = build_pairs(left, right, ranks)
-    return Merges(byte_ids.astype(np.int32), byte_pair_ranks, pairs, merged_ids.astype(np.int32))
+    return Merges(
+        byte_ids.astype(np.int32), bpe.character_ids, byte_pair_ranks, pairs, merged_ids.astype(np.int32)
+    )

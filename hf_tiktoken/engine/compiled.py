@@ -225,7 +225,11 @@ def _is_local(model: kernel.Model) -> bool:
     Unigram rounds its sums, a whole piece may be looked up, and unknown characters may be fused or dropped.
     """
     unknowns = model.unknowns
-    if model.kind != kernel.BPE or model.unreachable.records[kernel.ENTRIES] or not len(unknowns.stand_ins):
+    if (
+        model.kind != kernel.BPE
+        or model.unreachable.records[kernel.ENTRIES]
+        or not len(model.merges.character_ids)
+    ):
         return False
     if not len(unknowns.byte_ids):
         return unknowns.id != DECLINED and not unknowns.fuses

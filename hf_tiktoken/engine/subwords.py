@@ -22,20 +22,17 @@ from hf_tiktoken.engine.kernels.structures import (
 from hf_tiktoken.engine.library import kernels
 from hf_tiktoken.engine.model_json import ModelJson
 from hf_tiktoken.engine.tables import (
-    NO_JOINTS,
     Alphabet,
     ModelTables,
     Spellings,
     build_pairs,
     find_joints,
-    new_memo,
     new_merge_space,
     pack,
     unknowns_of,
 )
 from hf_tiktoken.vocab.spec import SavedModel, Spec
 
-_NO_MERGES = unused(Model)._replace(unreachable=new_memo(0, 0, 0))
 _UNKNOWN_PENALTY = 10.0
 """An unknown character scores this much below the worst token."""
 _CLOSE_SHARE = 1e-5
@@ -54,9 +51,7 @@ def wordpiece_tables(saved: ModelJson, alphabet: Alphabet) -> ModelTables:
     trie, root, continuation = _build_trie(tokens, prefix.decode())
     subwords = Subwords(trie, root, continuation, len(prefix), min(limit, 2**62), np.zeros(0))
     unknowns = unused(Model).unknowns._replace(id=saved.id_of(settings["unk_token"]))
-    model = _NO_MERGES._replace(
-        kind=WORDPIECE, starts=tokens.starts, joints=NO_JOINTS, subwords=subwords, unknowns=unknowns
-    )
+    model = tokens.as_model(WORDPIECE)._replace(subwords=subwords, unknowns=unknowns)
     whole = tokens.usable[np.diff(tokens.characters()[1])[tokens.usable] <= limit]
     return ModelTables(tokens.content, tokens.assigned, 0, whole, model)
 
@@ -78,17 +73,19 @@ def unigram_tables(saved_model: SavedModel, alphabet: Alphabet) -> ModelTables:
     tokens = tokens._replace(usable=np.intersect1d(tokens.usable, list(id_of.values())).astype(np.int32))
     unknown_id = DECLINED if saved.get("unk_id") is None else saved["unk_id"]
     bytes_of = (lambda name: id_of.get(name, DECLINED)) if saved.get("byte_fallback") else None
-    unknowns = unknowns_of(unknown_id, True, bytes_of, alphabet, [])
+    unknowns = unknowns_of(unknown_id, True, bytes_of, alphabet)
     unknown_score = scores.min() - _UNKNOWN_PENALTY
     margin = _CLOSE_SHARE * max(-unknown_score, scores.max())
-    subwords = Subwords(*_build_trie(tokens, ""), 0, 0, np.append(scores, [-np.inf, margin, unknown_score]))
+    # With no unknown token, any unknown character is an error. So it must show, as a part of the best path.
+    scores = np.append(scores, [margin, np.inf if unknown_id == DECLINED else unknown_score])
     size, is_whole = np.diff(tokens.starts).max(), np.empty(len(tokens.usable), bool)
+    subwords = Subwords(*_build_trie(tokens, ""), 0, int(size), scores)
     scratch = new_merge_space(size), np.empty(size + SLACK, np.int32)
     kernels().find_whole_tokens(
         tokens.content, tokens.starts, tokens.usable, subwords, unknown_id, *scratch, is_whole
     )
-    model = _NO_MERGES._replace(
-        kind=UNIGRAM, starts=tokens.starts, joints=find_joints(tokens), subwords=subwords, unknowns=unknowns
+    model = tokens.as_model(UNIGRAM)._replace(
+        joints=find_joints(tokens), subwords=subwords, unknowns=unknowns
     )
     return ModelTables(tokens.content, tokens.assigned, 0, tokens.usable[is_whole], model)
 

@@ -16,12 +16,15 @@ from hf_tiktoken.engine.kernels.structures import (
     JUNCTION_BITS,
     MEMO_HEADER,
     SLACK,
+    WALKS,
+    WIDE,
     Joints,
     Memo,
     MergeSpace,
     Model,
     PairTable,
     Unknowns,
+    unused,
 )
 from hf_tiktoken.engine.library import kernels
 from hf_tiktoken.pattern.charsets import code_points
@@ -80,9 +83,8 @@ class Spellings(NamedTuple):
         cls, content: np.ndarray, starts: np.ndarray, ids: np.ndarray, alphabet: Alphabet | None
     ) -> "Spellings":
         """From tokens as the vocabulary writes them, or with no alphabet from their bytes, and their ids."""
-        limit = DECLINED if alphabet in (None, Alphabet.BYTES) else FIRST_STAND_IN
-        if ids.max(initial=0) >= limit:
-            raise NotCovered(f"it has an id of {limit:,} or more")
+        if ids.max(initial=0) >= FIRST_STAND_IN:
+            raise NotCovered(f"it has an id of {FIRST_STAND_IN:,} or more")
         uses, is_usable = np.bincount(ids, minlength=1), np.diff(starts) > 0
         if uses.max() > 1:
             raise NotCovered("its model gives two tokens one id")
@@ -99,6 +101,13 @@ class Spellings(NamedTuple):
             new_starts,
             uses > 0,
             np.sort(ids[is_usable]).astype(np.int32),
+        )
+
+    def as_model(self, kind: int) -> Model:
+        """With the members that every kind has. The others are unused."""
+        widths = np.append(np.diff(self.starts).clip(max=WIDE), 1).astype(np.uint8)
+        return unused(Model)._replace(
+            kind=kind, starts=self.starts, widths=widths, unreachable=new_memo(0, 0, 0), joints=NO_JOINTS
         )
 
     def characters(self) -> tuple[np.ndarray, np.ndarray]:
@@ -161,19 +170,13 @@ def find_joints(tokens: Spellings) -> Joints:
 
 
 def unknowns_of(
-    unknown_id: int,
-    fuses: bool,
-    id_of: Callable[[str], int] | None,
-    alphabet: Alphabet,
-    beginnings: Sequence[bytes],
+    unknown_id: int, fuses: bool, id_of: Callable[[str], int] | None, alphabet: Alphabet
 ) -> Unknowns:
-    """`id_of` finds tokens if the model falls back on bytes. `beginnings` get the later stand-ins."""
+    """`id_of` finds tokens if the model falls back on bytes."""
     byte_ids = np.array([id_of(f"<0x{byte:02X}>") for byte in range(256)] if id_of else [], np.int32)
     if id_of and alphabet is Alphabet.SPACED:
         byte_ids[ord(" ")] = DECLINED  # it would need the three of "▁"
-    contents = [*(bytes([byte]) for byte in range(256)), *beginnings]
-    stand_ins = [int.from_bytes(content, "little") | len(content) << 24 for content in contents]
-    return Unknowns(unknown_id, fuses, byte_ids, np.array(stand_ins, np.uint32))
+    return Unknowns(unknown_id, fuses, byte_ids)
 
 
 def pack(tokens: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
@@ -206,4 +209,4 @@ def new_memo(n_entries: int, n_bytes: int, n_ids: int) -> Memo:
 def new_merge_space(n_bytes: int) -> MergeSpace:
     """Scratch space for giving a part of this size to the model."""
     tree, links = np.empty(4 * n_bytes + 32, np.int64), np.empty(2 * n_bytes + 2, np.int32)
-    return MergeSpace(tree, links, np.empty(n_bytes + 1))
+    return MergeSpace(tree, links, np.empty(n_bytes + 1), np.empty(3 * WALKS, np.uint64))

@@ -108,12 +108,10 @@ def new_buffers(n_bytes: int, with_origins: bool = True) -> Buffers:
     def text() -> TextBuffer:
         return TextBuffer(np.empty(size, np.uint8), np.empty(size * with_origins, np.int32))
 
-    def output() -> Output:
-        offsets, row_starts = np.empty((size * with_origins, 2), np.int32), np.empty(n_bytes + 1, np.int64)
-        return Output(np.empty(size, np.int32), np.empty(size, np.uint8), offsets, row_starts)
-
+    offsets, row_starts = np.empty((size * with_origins, 2), np.int32), np.empty(n_bytes + 1, np.int64)
+    output = Output(np.empty(size, np.int32), np.empty(size, np.uint8), offsets, row_starts)
     parts, space = np.empty(size, np.uint32), new_merge_space(n_bytes)
-    return Buffers(text(), text(), np.zeros(2, bool), parts, space, output(), output())
+    return Buffers(text(), text(), np.zeros(2, bool), parts, space, output)
 
 
 _LOADED: weakref.WeakValueDictionary[str, LoadedModel] = weakref.WeakValueDictionary()

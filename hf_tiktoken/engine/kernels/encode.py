@@ -29,6 +29,7 @@ from hf_tiktoken.engine.kernels.structures import (
     ADDRESS,
     BOUNDARY,
     DECLINED,
+    FIRST_STAND_IN,
     GIVES_COUNT,
     GIVES_IDS,
     GIVES_OFFSETS_TOO,
@@ -56,6 +57,14 @@ from hf_tiktoken.engine.kernels.texts import append_text, locate_string
 ADDED_TOKENS, CHARACTER_MAP, STRIPPING, MATCHING, SEPARATION = range(len(PASSES))
 _as_trie, _as_character_map, _as_stripping, _as_matching, _as_separation = map(packing, PASSES)
 _as_rules, _as_short_job = packing(Rules), packing(ShortJob)
+
+
+@inlined
+def _highest(ids: np.ndarray, count: int) -> int:
+    highest = np.int32(0)
+    for index in range(u64(count)):
+        highest = max(highest, ids[index])
+    return i64(highest)
 
 
 @step
@@ -104,16 +113,14 @@ def _encode_buffer(
         if len(rules.split.matcher.may_be_unmatched):
             n_parts = join_unmatched(text, parts, n_parts, rules.split.matcher)
 
-    has_stand_ins = len(model.unknowns.stand_ins)
-    found = buffers.spare_output if has_stand_ins else buffers.output
-    count = look_up(text, parts, n_parts, model, workspace.caches, buffers.space, found)
+    output = buffers.output
+    count = look_up(text, parts, n_parts, model, workspace.caches, buffers.space, output)
     if has_offsets:
-        trace_offsets(source, parts, n_parts, model, found, count)
-    if has_stand_ins:
-        count = replace_stand_ins(found, n_rows, model, has_offsets, buffers.output)
-    highest = np.int32(0)
-    for index in range(u64(count)):
-        highest = max(highest, buffers.output.ids[index])
+        trace_offsets(source, parts, model, output, count)
+    highest = _highest(output.ids, count)
+    if highest >= FIRST_STAND_IN:
+        count = replace_stand_ins(output, n_rows, model.unknowns, has_offsets)
+        highest = _highest(output.ids, count)
     buffers.happened[WAS_DECLINED] = highest == DECLINED
     return count
 

@@ -25,6 +25,7 @@ from hf_tiktoken.engine.kernels.machine import (
 )
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN,
+    ADDED_TOKEN_WIDTH,
     BOUNDARY,
     DECLINED,
     FIRST_STAND_IN,
@@ -36,6 +37,7 @@ from hf_tiktoken.engine.kernels.structures import (
     STARTS_WORD,
     U8,
     U32,
+    WIDE,
     WORDPIECE,
     I32Table,
     Model,
@@ -60,72 +62,66 @@ def number_characters(source: TextBuffer, size: int, first: int) -> None:
 
 
 @step
-def trace_offsets(
-    source: TextBuffer, parts: np.ndarray, n_parts: int, model: Model, output: Output, count: int
-) -> None:
-    """Lay the tokens along the parts that they were found in, and read the origins of their ends."""
-    (text, origins), (ids, flags, offsets, _), starts, index = source, output, model.starts, 0
-    for part in range(n_parts):
-        start, stop = i64(parts[u64(part)] >> 1), i64(parts[u64(part + 1)] >> 1)
-        byte = text[u64(start)]
-        while start < stop and (byte < BOUNDARY or byte == ADDED_TOKEN):
-            token = ids[u64(index)]
-            if byte == ADDED_TOKEN:
-                n = stop - start
-            elif token < len(starts) - 1:
-                n = starts[u64(token + 1)] - starts[u64(token)]
-            else:
-                n = 1 if token == DECLINED else i64(model.unknowns.stand_ins[token - FIRST_STAND_IN] >> 24)
-            if model.kind == WORDPIECE:
-                # A word's last token ends with it, even the unknown one. A later token is written with "##".
-                is_last = index + 1 == count or flags[u64(index + 1)] & STARTS_WORD
-                n -= 0 if flags[u64(index)] & STARTS_WORD else model.subwords.prefix_bytes
-                n = stop - start if is_last else n
-            offsets[u64(index), 0], offsets[u64(index), 1] = (
-                origins[u64(start)],
-                origins[u64(start + n - 1)] + 1,
-            )
-            start, index = start + n, index + 1
+def trace_offsets(source: TextBuffer, parts: np.ndarray, model: Model, output: Output, count: int) -> None:
+    """Lay the tokens end to end along the text, and read the origins of their ends."""
+    (text, origins), (ids, flags, offsets, _), widths = source, output, model.widths
+    position = part = 0
+    for index in range(u64(count)):
+        token = ids[index]
+        n = i64(widths[u64(min(token, len(widths) - 1))])
+        if n == WIDE:
+            n = model.starts[token + 1] - model.starts[token]
+        while text[u64(position)] >= BOUNDARY and text[u64(position)] != ADDED_TOKEN:
+            position += 1
+        if text[u64(position)] == ADDED_TOKEN:
+            n = ADDED_TOKEN_WIDTH
+        elif model.kind == WORDPIECE:
+            # A later token of a word is written with "##". The unknown token covers a whole word.
+            n -= model.subwords.prefix_bytes & (flags[index] & STARTS_WORD) - 1
+            if token == model.unknowns.id and (index + 1 == count or flags[index + u64(1)] & STARTS_WORD):
+                while parts[u64(part)] >> 1 <= position:
+                    part += 1
+                n = i64(parts[u64(part)] >> 1) - position
+        offsets[index, 0], offsets[index, 1] = origins[u64(position)], origins[u64(position + n - 1)] + 1
+        position += n
 
 
 @inlined
-def _end_of_unknown(found: Output, index: int, row_stop: int, unknowns: Unknowns) -> int:
+def _end_of_unknown(output: Output, index: int, row_stop: int, unknowns: Unknowns) -> int:
     """The stand-ins from `index` up to here are one character, or a run of them if the model fuses those."""
     stop = index + 1
-    while stop < row_stop and FIRST_STAND_IN <= found.ids[stop] < DECLINED:
-        starts_character = unknowns.stand_ins[found.ids[stop] - FIRST_STAND_IN] & 0xC0 != 0x80
-        if found.flags[stop] & STARTS_WORD or (starts_character and not unknowns.fuses):
+    while stop < row_stop and FIRST_STAND_IN <= output.ids[stop] < DECLINED:
+        starts_character = output.ids[stop] & 0xC0 != 0x80
+        if output.flags[stop] & STARTS_WORD or (starts_character and not unknowns.fuses):
             break
         stop += 1
     return stop
 
 
 @step
-def replace_stand_ins(found: Output, n_rows: int, model: Model, has_offsets: int, output: Output) -> int:
-    """Copy the tokens, with the unknown token or byte tokens in place of stand-ins. Returns their number."""
-    unknowns, index, count = model.unknowns, 0, 0
-    output.row_starts[0] = 0
+def replace_stand_ins(output: Output, n_rows: int, unknowns: Unknowns, has_offsets: int) -> int:
+    """Put the unknown token, or byte tokens, in place of stand-ins. Returns the new number of ids."""
+    (ids, flags, offsets, row_starts), index, count = output, 0, 0
     for row in range(n_rows):
-        row_stop = found.row_starts[row + 1]
+        row_stop = row_starts[row + 1]
         while index < row_stop:
-            token, stop, first = found.ids[u64(index)], index + 1, count
-            output.ids[u64(count)], output.flags[u64(count)] = token, found.flags[u64(index)]
-            count += 1
-            if FIRST_STAND_IN <= token < DECLINED:
-                stop, output.ids[first] = _end_of_unknown(found, index, row_stop, unknowns), unknowns.id
-                if len(unknowns.byte_ids):
-                    count = first
-                    for stand_in in found.ids[index:stop]:
-                        content = i64(unknowns.stand_ins[stand_in - FIRST_STAND_IN])
-                        for offset in range(content >> 24):
-                            output.ids[count] = unknowns.byte_ids[content >> 8 * offset & 0xFF]
-                            output.flags[count], count = found.flags[index] * (count == first), count + 1
+            token, stop, first = ids[u64(index)], index + 1, count
+            flags[u64(count)] = flags[u64(index)]
+            if not FIRST_STAND_IN <= token < DECLINED:
+                ids[u64(count)], count = token, count + 1
+            elif len(unknowns.byte_ids):
+                stop = _end_of_unknown(output, index, row_stop, unknowns)
+                for place in range(index, stop):
+                    ids[count], count = unknowns.byte_ids[ids[place] & 0xFF], count + 1
+            else:
+                stop = _end_of_unknown(output, index, row_stop, unknowns)
+                ids[count], count = unknowns.id, count + 1
             if has_offsets:
+                start, end = offsets[u64(index), 0], offsets[u64(stop - 1), 1]
                 for place in range(u64(first), u64(count)):
-                    output.offsets[place, 0] = found.offsets[u64(index), 0]
-                    output.offsets[place, 1] = found.offsets[u64(stop - 1), 1]
+                    offsets[place, 0], offsets[place, 1] = start, end
             index = stop
-        output.row_starts[row + 1] = count
+        row_starts[row + 1] = count
     return count
 
 

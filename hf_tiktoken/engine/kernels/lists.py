@@ -1,4 +1,4 @@
-"""Step 6: ids and offsets as Python lists, in one pass where NumPy takes three.
+"""Step 6: ids and offsets in rows and as Python lists, each in one pass where NumPy takes three.
 
 Lists share their items, so most cost only a reference count. For example, the ids [7, 7, 9] with rows that
 start at [0, 2, 3] become [[7, 7], [9]], and both sevens are the same object.
@@ -7,18 +7,45 @@ start at [0, 2, 3] become [[7, 7], [9]], and both sevens are the same object.
 import numpy as np
 
 from hf_tiktoken.engine.kernels import cpython
-from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel_with_gil, prefetch, prefetch_address, u64
+from hf_tiktoken.engine.kernels.machine import (
+    copy_bytes,
+    i64,
+    inlined,
+    kernel,
+    kernel_with_gil,
+    prefetch,
+    prefetch_address,
+    u64,
+)
 from hf_tiktoken.engine.kernels.structures import (
+    I32,
     I64,
     SHARED_INTS,
     SHARED_STARTS,
     SHARED_WIDTHS,
     I32Table,
+    I64Table,
     Object,
     SharedObjects,
 )
+from hf_tiktoken.engine.kernels.windows import LENGTH, SHIFT
 
 AHEAD = 12
+
+
+@kernel
+def gather_cells(runs: I64Table, of_tokens: I32, of_slots: I32, width: int, cells: I32) -> None:
+    """Fill each of the runs that `windows.fill_runs` found. A token, a slot and a cell have `width` items."""
+    position = 0
+    for run in range(runs.shape[1]):
+        n, source = width * runs[LENGTH, run], position + width * min(runs[SHIFT, run], 2**60)
+        if source < len(of_tokens):
+            copy_bytes(of_tokens, source, source + n, cells, position)
+        else:  # a special token, or padding, which is the last slot
+            slot = min(source - len(of_tokens), len(of_slots) - width)
+            for index in range(n):
+                cells[u64(position + index)] = of_slots[u64(slot + (index & width - 1))]
+        position += n
 
 
 @inlined
@@ -56,6 +83,12 @@ def shared_span(start: int, end: int, shared: SharedObjects) -> int:
 
 
 @inlined
+def _span_place(spans: np.ndarray, at: np.uint64) -> np.uint64:
+    """Where a span is if it is shared, and otherwise any place."""
+    return u64(spans[at, 0] * (SHARED_WIDTHS - 1) + spans[at, 1] & SHARED_STARTS * SHARED_WIDTHS - 1)
+
+
+@inlined
 def _fill_rows(rows: np.ndarray, values: np.ndarray, row_starts: np.ndarray, shared: SharedObjects) -> bool:
     # All lists are made first: that may run the garbage collector, which is quick while they are empty.
     for row in range(len(rows)):
@@ -68,6 +101,9 @@ def _fill_rows(rows: np.ndarray, values: np.ndarray, row_starts: np.ndarray, sha
         for index in range(len(items)):
             at = u64(first + index)
             if is_spans:
+                if first + index + 2 * AHEAD < len(values):
+                    prefetch(shared.spans, _span_place(values, at + u64(2 * AHEAD)))
+                    prefetch_address(shared.spans[_span_place(values, at + u64(AHEAD))])
                 item = shared_span(values[at, 0], values[at, 1], shared)
             else:
                 if first + index + 2 * AHEAD < len(values):

@@ -1,8 +1,8 @@
 """Step 3: look each part up, and give the model only those that have not been seen.
 
-Parts are taken a block at a time. Those that hit the cache are gathered first, then the short misses are
-merged together, and last the two are woven into the output. Until the very end a token's flags ride above its
-id.
+Parts are taken a block at a time. Those that hit the cache are gathered first, then the short misses go
+to the model together, and last the two are woven into the output. Until the very end a token's flags
+ride above its id.
 
 For example, " the" hits at once. " zzq" misses, is merged into " z", "z" and "q", and hits the next time.
 
@@ -23,7 +23,7 @@ from hf_tiktoken.engine.kernels.caches import (
     send_for,
 )
 from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, load_bytes, step, u64
-from hf_tiktoken.engine.kernels.merge import MAX_ROW_BYTES, fill_row, finish_row, merge, merge_rows
+from hf_tiktoken.engine.kernels.merge import fill_row, finish_row, merge, merge_rows
 from hf_tiktoken.engine.kernels.passes import token_at
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN,
@@ -43,6 +43,7 @@ from hf_tiktoken.engine.kernels.structures import (
     STARTS_WORD,
     STRIPS_LEFT,
     U8,
+    UNIGRAM,
     WORDPIECE,
     Block,
     Caches,
@@ -52,10 +53,18 @@ from hf_tiktoken.engine.kernels.structures import (
     Model,
     Output,
 )
-from hf_tiktoken.engine.kernels.subwords import best_path, longest_first, score_of_piece
+from hf_tiktoken.engine.kernels.subwords import (
+    add_places,
+    best_path,
+    longest_first,
+    read_path,
+    score_of_piece,
+    score_places,
+)
 from hf_tiktoken.engine.kernels.vectors import copy_8
 
 MIN_MEMO_BYTES, MAX_MEMO_BYTES = 9, 256
+MAX_SHORT_BYTES = 3 * LANES
 # What `block.counts` holds for a short miss while it is being merged, in place of its number of ids.
 TO_KEEP, NOT_TO_KEEP = -1, -2
 
@@ -141,11 +150,14 @@ def _first_with_bytes(text: np.ndarray, parts: np.ndarray, miss: int, block: Blo
 
 
 @step
-def _merge_short_misses(
-    text: np.ndarray, parts: np.ndarray, n_misses: int, model: Model, caches: Caches
+def _resolve_short_misses(
+    text: np.ndarray, parts: np.ndarray, n_misses: int, model: Model, caches: Caches, space: MergeSpace
 ) -> None:
-    """Each miss that is its own source gets `counts` ids in its row. One that is left for later gets 0."""
-    block, lanes, n_rows = caches.block, caches.block.lanes, 0
+    """Each miss that is its own source gets `counts` ids in its row. One that is left for later gets 0.
+
+    Rows are written in order, so ids that overrun one spoil only those that are still to come.
+    """
+    block, lanes, n_rows, n_places = caches.block, caches.block.lanes, 0, 0
     for miss in range(n_misses):
         start, n, _ = _bounds(parts, block.misses[miss])
         block.hashes[miss] = hash_bytes(text, start, n)
@@ -153,21 +165,35 @@ def _merge_short_misses(
     for miss in range(n_misses):
         start, n, whole = _bounds(parts, block.misses[miss])
         count = 0
-        if model.kind == BPE and n <= MAX_ROW_BYTES and text[u64(start)] < BOUNDARY:
+        if model.kind != WORDPIECE and n <= MAX_SHORT_BYTES and text[u64(start)] < BOUNDARY:
             count = _find_known(
                 text, start, n, whole, block.hashes[miss], model, caches.long, lanes.ids, LANES * miss
             )
-        block.counts[miss], block.sources[miss] = count, miss
+        block.counts[miss], block.sources[miss] = count * (count <= LANES), miss
         if count == TO_KEEP:
             block.sources[miss] = _first_with_bytes(text, parts, miss, block)
         if count < 0 and block.sources[miss] == miss:
-            fill_row(text, start, n, model.merges, lanes, miss)
+            if model.kind == UNIGRAM:
+                n_places = lanes.best[n_rows] = add_places(text, start, n, 0.0, space, n_places)
+            elif not fill_row(text, start, n, model.merges, lanes, miss):
+                block.counts[miss] = 0
+                continue
             lanes.rows[n_rows] = block.merged[n_rows] = miss
             n_rows += 1
-    merge_rows(model.merges, lanes, n_rows)
-    for miss in block.merged[:n_rows]:
-        count = finish_row(lanes, miss)
-        if block.counts[miss] == TO_KEEP:
+    if model.kind == UNIGRAM:
+        score_places(n_places, model.subwords, space)
+    else:
+        merge_rows(model.merges, lanes, n_rows)
+    first = 0
+    for index, miss in enumerate(block.merged[:n_rows]):
+        if model.kind == UNIGRAM:
+            last, spare = lanes.best[index] - 1, lanes.ranks
+            count, is_close = read_path(text, first, last, model.unknowns.id, space, spare, i64(0))
+            first, count = last + 1, 0 if is_close or count > LANES else count
+            _append(spare, 0, count, lanes.ids, LANES * miss)
+        else:
+            count = finish_row(lanes, miss)
+        if count and block.counts[miss] == TO_KEEP:
             start, n, _ = _bounds(parts, block.misses[miss])
             _keep(text, start, n, block.hashes[miss], caches, lanes.ids, LANES * miss, count)
         block.counts[miss] = count
@@ -226,7 +252,7 @@ def look_up(
     done = n_ids = n_rows = row_starts[0] = 0
     while done < n_parts:
         done, n_hits, n_misses = find_hits(text, parts, done, n_parts, caches.short, block)
-        _merge_short_misses(text, parts, n_misses, model, caches)
+        _resolve_short_misses(text, parts, n_misses, model, caches, space)
         copied = 0
         for miss in range(n_misses):
             hits_before = block.misses[miss] & 0xFFFFFFFF

@@ -5,8 +5,8 @@ merge.
 
 `merge` takes one part of any length, in O(n log n). That is a chain of table look-ups that each wait for the
 last. Those of different parts do not, so `merge_rows` takes many short parts side by side, one merge of each
-in every round. There a part has a row of LANES places: its bytes, between two places that never merge. When b
-and c merge, the place of b gets the new id and the place of c dies.
+in every round. There a part has a row of LANES places: its bytes or characters, between two places that
+never merge. When b and c merge, the place of b gets the new id and the place of c dies.
 """
 
 import numpy as np
@@ -22,6 +22,7 @@ from hf_tiktoken.engine.kernels.structures import (
     Merges,
     MergeSpace,
 )
+from hf_tiktoken.engine.kernels.texts import read_point
 from hf_tiktoken.engine.kernels.vectors import leading_zeros, least_of_32, trailing_zeros
 
 WINDOW, OVERLAP = MERGE_WINDOW, 1024
@@ -35,6 +36,18 @@ def _set_rank(tree: np.ndarray, n_leaves: int, position: int, rank: int) -> None
         least = min(least, tree[node ^ u64(1)])
         node >>= u64(1)
         tree[node] = least
+
+
+@inlined
+def _first_token(text: np.ndarray, position: int, stop: int, merges: Merges) -> tuple[int, int]:
+    """The id and width of what merging starts from here: a character of the vocabulary, or else a byte."""
+    byte, known = text[u64(position)], merges.character_ids
+    if len(known) and byte >= 0xC0:
+        point, width = read_point(text, position)
+        id_ = i64(known[u64(min(point, len(known) - 1))])
+        if id_ != DECLINED and position + width <= stop:
+            return id_, width
+    return i64(merges.byte_ids[byte]), 1
 
 
 @step
@@ -79,14 +92,20 @@ def _merge_at_once(
         n_leaves *= 2
     for i in range(n_leaves):
         tree[u64(n_leaves + i)] = ABSENT << 32
-    for i in range(n):
-        ids[u64(at + i)] = merges.byte_ids[text[u64(start + i)]]
-        rank = i64(merges.byte_pair_ranks[load64(text, start + i) & u64(0xFFFF)])
-        tree[u64(n_leaves + i)] = (rank if i < n - 1 else ABSENT) << 32 | i
-        links[u64(2 * i)], links[u64(2 * i + 1)] = i - 1, i + 1
+    position, previous, count = 0, -1, 0
+    while position < n:
+        ids[u64(at + position)], width = _first_token(text, start + position, start + n, merges)
+        if position:
+            if len(merges.character_ids):
+                rank = find_pair(merges.ranks, ids[u64(at + previous)], ids[u64(at + position)])
+            else:
+                rank = i64(merges.byte_pair_ranks[load64(text, start + previous) & u64(0xFFFF)])
+            tree[u64(n_leaves + previous)] = rank << 32 | previous
+        links[u64(2 * position)], links[u64(2 * position + 1)] = previous, position + width
+        position, previous, count = position + width, position, count + 1
     for node in range(n_leaves - 1, 0, -1):
         tree[u64(node)] = min(tree[u64(2 * node)], tree[u64(2 * node + 1)])
-    tree[0], count = 0, n
+    tree[0] = 0
     while tree[1] >> 32 != ABSENT:
         rank, left = tree[1] >> 32, tree[1] & 0xFFFFFFFF
         previous, right = i64(links[2 * left]), i64(links[2 * left + 1])
@@ -107,24 +126,38 @@ def _merge_at_once(
     return count
 
 
-MAX_ROW_BYTES = LANES - 2
+MAX_PLACES = LANES - 2
 PLACE_BITS = 5
 NO_MERGE = ABSENT << PLACE_BITS
 ONE = u64(1)
 
 
 @inlined
-def fill_row(text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes, row: int) -> None:
-    first = LANES * row
+def fill_row(text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes, row: int) -> bool:
+    """Returns whether the part fits."""
+    first, n_places = LANES * row, 0
     for place in range(LANES):
         lanes.ranks[u64(first + place)] = NO_MERGE
-    for place in range(1, n + 1):
-        pair = load64(text, start + place - 1) & u64(0xFFFF)
-        lanes.ids[u64(first + place)] = merges.byte_ids[pair & u64(0xFF)]
-        lanes.ranks[u64(first + place)] = merges.byte_pair_ranks[pair] << PLACE_BITS | place
-    lanes.ranks[u64(first + n)] = NO_MERGE
-    lanes.ids[u64(first)] = lanes.ids[u64(first + n + 1)] = DECLINED
-    lanes.live[u64(row)] = (ONE << u64(n + 2)) - ONE
+    if len(merges.character_ids):
+        position, id_ = start, DECLINED
+        while position < start + n and n_places < MAX_PLACES:
+            before, (id_, width) = id_, _first_token(text, position, start + n, merges)
+            lanes.ranks[u64(first + n_places)] = find_pair(merges.ranks, before, id_) << PLACE_BITS | n_places
+            lanes.ids[u64(first + n_places + 1)] = id_
+            position, n_places = position + width, n_places + 1
+        if position < start + n:
+            return False
+    else:
+        if n > MAX_PLACES:
+            return False
+        for n_places in range(1, n + 1):
+            pair = load64(text, start + n_places - 1) & u64(0xFFFF)
+            lanes.ids[u64(first + n_places)] = merges.byte_ids[pair & u64(0xFF)]
+            lanes.ranks[u64(first + n_places)] = merges.byte_pair_ranks[pair] << PLACE_BITS | n_places
+        lanes.ranks[u64(first + n)] = NO_MERGE
+    lanes.ids[u64(first)] = lanes.ids[u64(first + n_places + 1)] = DECLINED
+    lanes.live[u64(row)] = (ONE << u64(n_places + 2)) - ONE
+    return True
 
 
 @inlined

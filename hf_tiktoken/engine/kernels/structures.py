@@ -87,8 +87,8 @@ ID_BITS = 21
 FLAGS_SHIFT = 24
 ID_MASK = DECLINED = 2**ID_BITS - 1
 """The id for text that the kernels cannot encode exactly. Its whole row goes to the fallback."""
-FIRST_STAND_IN = 2**ID_BITS - 2**15
-"""In a model of characters, ids from here on stand for bytes of unknown ones. The first 256 are one each."""
+FIRST_STAND_IN = 2**ID_BITS - 512
+"""In a model of characters, this plus a byte stands for that byte of an unknown one."""
 
 # Each text is a row of three numbers: where its characters are, how many there are, and the bytes in each.
 ADDRESS, LENGTH, WIDTH = range(3)
@@ -271,6 +271,8 @@ class Joints(NamedTuple):
 
 class Merges(NamedTuple):
     byte_ids: I32
+    character_ids: I32
+    """By code point, or DECLINED, which is also the last item. Empty for a model of bytes."""
     byte_pair_ranks: I32
     """The first round's ranks, in a table small enough to stay close to the processor."""
     ranks: PairTable
@@ -304,8 +306,9 @@ class Subwords(NamedTuple):
     """WordPiece: the node of the prefix, such as "##", that marks a token which goes on with a word."""
     prefix_bytes: int
     max_characters: int
+    """WordPiece: those of a word. Unigram: those of a token."""
     scores: F64
-    """Unigram: by id. Then minus infinity, the gap that makes a close call, and an unknown character's."""
+    """Unigram: by id. Then the gap that makes a close call, and an unknown character's score."""
 
 
 class Unknowns(NamedTuple):
@@ -317,17 +320,18 @@ class Unknowns(NamedTuple):
     """Whether a run of unknown characters counts as one."""
     byte_ids: I32
     """The tokens such as <0x0A>, if they take the place of the unknown token."""
-    stand_ins: U32
-    """For each id from FIRST_STAND_IN on: up to three bytes, and above them their number."""
 
 
 BPE, WORDPIECE, UNIGRAM = range(3)
+WIDE = 255
 
 
 class Model(NamedTuple):
     kind: int
     starts: I64
-    """Id `i` stands for `starts[i + 1] - starts[i]` bytes of text."""
+    """Id `i` is spelled with `starts[i + 1] - starts[i]` bytes."""
+    widths: U8
+    """The bytes of text that each id covers, or WIDE for as many as spell it. The last is a stand-in's."""
     merges: Merges
     junctions: Junctions
     unreachable: Memo
@@ -399,13 +403,14 @@ class Caches(NamedTuple):
     block: Block
 
 
-MERGE_WINDOW = 4096
+MERGE_WINDOW, WALKS = 4096, 512
 
 
 class MergeSpace(NamedTuple):
     tree: I64
     links: I32
     scores: F64
+    walks: U64
 
 
 class Output(NamedTuple):
@@ -432,7 +437,6 @@ class Buffers(NamedTuple):
     """Whether a normalizer may have changed the last chunk, and whether any of it was declined."""
     parts: U32
     space: MergeSpace
-    spare_output: Output
     output: Output
 
 

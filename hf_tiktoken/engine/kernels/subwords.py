@@ -6,8 +6,8 @@ Unigram takes whichever of "un happy" and "unh appy" has the higher sum of score
 
 import numpy as np
 
-from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, step, u64
-from hf_tiktoken.engine.kernels.pairs import find_pair
+from hf_tiktoken.engine.kernels.machine import i64, inlined, kernel, prefetch, step, u64
+from hf_tiktoken.engine.kernels.pairs import find_pair, pair_key, slot_of, value_at
 from hf_tiktoken.engine.kernels.structures import (
     ABSENT,
     DECLINED,
@@ -16,17 +16,22 @@ from hf_tiktoken.engine.kernels.structures import (
     HAS_CHILDREN,
     I32,
     I64,
+    ID_BITS,
     ID_MASK,
     STARTS_WORD,
     U8,
+    WALKS,
     Bools,
     MergeSpace,
     Subwords,
 )
 from hf_tiktoken.engine.kernels.texts import read_point
+from hf_tiktoken.engine.kernels.vectors import copy_8
 
 IS_CLOSE = 1 << 30
 """Marks a place that another path reaches with nearly the same score."""
+NO_POINT = ID_MASK
+"""Follows each part, and is in no token."""
 
 
 @step
@@ -58,49 +63,116 @@ def longest_first(
 
 
 @inlined
-def _score_places(
-    text: np.ndarray, start: int, n: int, so_far: float, model: Subwords, space: MergeSpace
-) -> bool:
-    """Find the best way to reach each place: its last token and where that starts go in `space.links`.
+def add_places(text: np.ndarray, start: int, n: int, so_far: float, space: MergeSpace, size: int) -> int:
+    """Append a part to the `size` places that are to be scored: one before each character, and one after all.
 
-    A walk down the trie sets out from every character, and all that are under way take the next character
-    together, so that their look-ups overlap. Returns whether some character is no token.
+    A place's `links` are the code point after it and its position in the text. `so_far` is the score of the
+    piece up to this part. Returns the new size.
     """
-    walks, links, scores = space
-    unknown_score, margin = model.scores[-1], model.scores[-2]
-    scores[0], position, n_walks, has_unknown = so_far, 0, 0, False
-    while position < n:
-        point, width = read_point(text, start + position)
-        walks[u64(n_walks)] = position << 32 | model.root
-        best = second = -np.inf
-        winner = kept = node = 0
-        # Of two that are equal, the one that starts first wins, as in `tokenizers`.
-        for index in range(n_walks + 1):
-            walk = walks[u64(index)]
-            edge = find_pair(model.trie, walk & ID_MASK, point)
+    position, score = start, so_far
+    while position < start + n:
+        point, width = read_point(text, position)
+        space.links[u64(2 * size)], space.links[u64(2 * size + 1)] = point, position
+        space.scores[u64(size)], score = score, -np.inf
+        position, size = position + width, size + 1
+    space.links[2 * size], space.links[2 * size + 1], space.scores[size] = NO_POINT, position, score
+    return size + 1
+
+
+@step
+def _find_tokens(first: int, n: int, model: Subwords, space: MergeSpace, found: np.ndarray) -> None:
+    """List the tokens that start at each of `n` places: number `k` of place `i` is at `found[k * n + i]`.
+
+    A walk down the trie sets out from every place, and all take their next character together, so that their
+    look-ups overlap. A walk is its node, its place, and where its next token goes. Lists end with 0.
+    """
+    points, walks, trie = space.links[2 * first :], space.walks, model.trie
+    for place in range(n):
+        walks[u64(3 * place)] = place << 32 | place << ID_BITS | model.root
+    n_walks, length = n, 0
+    while n_walks:
+        for index in range(n_walks):
+            walk = i64(walks[u64(3 * index)])
+            key = pair_key(walk & ID_MASK, points[u64(2 * ((walk >> ID_BITS & WALKS - 1) + length))])
+            slot = slot_of(trie, key)
+            prefetch(trie.entries, slot)
+            walks[u64(3 * index + 1)], walks[u64(3 * index + 2)] = key, slot
+        # No branch depends on a walk: one that has ended is written over by the next.
+        kept, length = 0, length + 1
+        for index in range(n_walks):
+            walk = i64(walks[u64(3 * index)])
+            edge = value_at(trie, walks[u64(3 * index + 2)], walks[u64(3 * index + 1)])
             node = edge & ID_MASK
-            walk = walks[u64(kept)] = walk & ~ID_MASK | node
+            prefetch(model.scores, min(node, model.root))
+            found[u64(walk >> 32)] = length << 32 | node
+            walk += n << 32 & -i64(node < model.root)
+            found[u64(walk >> 32)] = 0
+            walks[u64(3 * kept)] = walk & ~ID_MASK | node
             kept += i64(u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN))
-            score = scores[u64(walk >> 32)] + model.scores[u64(min(node, model.root))]
-            best, second, winner = _contest(best, second, winner, score, walk)
-        if node >= model.root:
-            score, has_unknown = scores[u64(position)] + unknown_score, True
-            best, second, winner = _contest(best, second, winner, score, position << 32 | FIRST_STAND_IN)
-        position, n_walks = position + width, kept
-        scores[u64(position)], links[u64(2 * position)] = best, winner >> 32
-        links[u64(2 * position + 1)] = winner & ID_MASK | IS_CLOSE * (best - second < margin)
-    return has_unknown
+        n_walks = kept
 
 
 @inlined
-def _contest(best: float, second: float, winner: int, score: float, walk: int) -> tuple[float, float, int]:
-    """Written as choices between two values, which compile to no branch."""
-    loser, chosen = (score if score < best else best), -i64(score > best)
-    return (
-        (score if score > best else best),
-        (loser if loser > second else second),
-        winner ^ (winner ^ walk) & chosen,
-    )
+def _offer(space: MergeSpace, place: int, token: int, score: float, margin: float) -> None:
+    """Keep the better way to a place, and of two equal ones the earlier, as `tokenizers` does. No branch."""
+    best, winner = space.scores[u64(place)], space.tree[u64(place)]
+    winner ^= (winner ^ token) & -i64(score > best)
+    space.tree[u64(place)] = winner | IS_CLOSE * (abs(score - best) < margin)
+    space.scores[u64(place)] = score if score > best else best
+
+
+@step
+def score_places(size: int, model: Subwords, space: MergeSpace) -> None:
+    """Find the best way to reach each place. `space.tree` gets its last token's length and id."""
+    found, margin, unknown_score = space.tree[size:], model.scores[-2], model.scores[-1]
+    window = min(WALKS, len(found) // (min(model.max_characters, size) + 1))
+    for first in range(0, size, window):
+        n = min(window, size - first)
+        _find_tokens(first, n, model, space, found)
+        for place in range(first, first + n):
+            so_far, at = space.scores[u64(place)], u64(place - first)
+            if found[at] >> 32 != 1 and space.links[u64(2 * place)] != NO_POINT:
+                _offer(space, place + 1, 1 << 32 | FIRST_STAND_IN, so_far + unknown_score, margin)
+            while found[at]:
+                token, at = found[at], at + u64(n)
+                _offer(
+                    space, place + (token >> 32), token, so_far + model.scores[u64(token & ID_MASK)], margin
+                )
+
+
+@step
+def read_path(
+    text: np.ndarray, first: int, last: int, unknown_id: int, space: MergeSpace, ids: np.ndarray, at: int
+) -> tuple[int, bool]:
+    """Write the ids between two places from `ids[at]` on. Returns how many, and whether it was a close call.
+
+    Only a close call depends on the score before the part, which changes how sums are rounded. An unknown
+    character gives a stand-in for each of its bytes.
+    """
+    positions = space.links[1:]
+    n = i64(positions[2 * last] - positions[2 * first])
+    index, marks, fails = at + n, 0, False
+    while last > first:
+        winner = space.tree[u64(last)]
+        token, previous, marks = winner & ID_MASK, last - (winner >> 32), marks | winner
+        # Text that spells the unknown token is fused with its unknown neighbours and looked up again.
+        fails |= token == unknown_id
+        if token == FIRST_STAND_IN:
+            fails |= unknown_id == DECLINED
+            for position in range(positions[2 * last] - 1, positions[2 * previous] - 1, -1):
+                index -= 1
+                ids[index] = FIRST_STAND_IN + text[position]
+        else:
+            index -= 1
+            ids[u64(index)] = token
+        last = previous
+    if fails:
+        for index in range(n):
+            ids[at + index] = DECLINED
+        return n, True
+    for offset in range(0, at + n - index, 8):
+        copy_8(ids, index + offset, ids, at + offset, 0)
+    return at + n - index, marks & IS_CLOSE != 0
 
 
 @step
@@ -115,35 +187,10 @@ def best_path(
     ids: np.ndarray,
     at: int,
 ) -> tuple[int, bool]:
-    """Unigram. Write a part's ids from `ids[at]` on. Returns how many, and whether it was a close call.
-
-    `so_far` is the score of the piece up to this part. It changes only how sums are rounded, so only a close
-    call depends on it. An unknown character gives a stand-in for each of its bytes.
-    """
-    fails = _score_places(text, start, n, so_far, model, space) and unknown_id == DECLINED
-    links, position, count, marks = space.links, n, 0, 0
-    while position:
-        previous, token = i64(links[u64(2 * position)]), links[u64(2 * position + 1)]
-        # Text that spells the unknown token is fused with its unknown neighbours and looked up again.
-        fails |= token & ID_MASK == unknown_id
-        count += position - previous if token & ID_MASK == FIRST_STAND_IN else 1
-        position, marks = previous, marks | token
-    if fails:
-        for index in range(n):
-            ids[at + index] = DECLINED
-        return n, True
-    position, index = n, at + count
-    while position:
-        previous, token = i64(links[u64(2 * position)]), links[u64(2 * position + 1)] & ID_MASK
-        if token == FIRST_STAND_IN:
-            index -= position - previous
-            for offset in range(position - previous):
-                ids[index + offset] = FIRST_STAND_IN + text[start + previous + offset]
-        else:
-            index -= 1
-            ids[u64(index)] = token
-        position = previous
-    return count, marks & IS_CLOSE != 0
+    """Unigram, for one part."""
+    size = add_places(text, start, n, so_far, space, i64(0))
+    score_places(size, model, space)
+    return read_path(text, i64(0), size - 1, unknown_id, space, ids, at)
 
 
 @step

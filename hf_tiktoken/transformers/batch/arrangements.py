@@ -183,8 +183,14 @@ class FormattedRows:
     def gather(self, of_tokens: np.ndarray, filler: Filler, dtype: DTypeLike | None = None) -> np.ndarray:
         appendix = np.empty((len(self._slots), *of_tokens.shape[1:]), of_tokens.dtype)
         appendix.T[:] = list(map(filler, self._slots))
-        # Padding points beyond the end, and so is clipped to the last slot.
-        cells = np.concatenate([of_tokens, appendix]).take(self._sources, axis=0, mode="clip")
+        if of_tokens.dtype == np.int32 and (library := find_library()):
+            cells = np.empty((self.row_starts[-1], *of_tokens.shape[1:]), np.int32)
+            library.gather_cells(
+                self._runs, of_tokens.ravel(), appendix.ravel(), of_tokens.ndim, cells.ravel()
+            )
+        else:
+            # Padding points beyond the end, and so is clipped to the last slot.
+            cells = np.concatenate([of_tokens, appendix]).take(self._sources, axis=0, mode="clip")
         return cells if dtype is None else cells.astype(dtype, copy=False)
 
     def by_sequence(self, values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
