@@ -86,7 +86,12 @@ def _new_block() -> Block:
 
     n = BLOCK_MISSES + PREFETCHED
     lanes = Lanes(
-        array(LANES * n), array(LANES * n), array(n, np.uint64), array(n), array(n), array(6 * n, np.uint64)
+        array(LANES * n),
+        array(LANES * n),
+        array(n, np.uint64),
+        array(n),
+        array(n),
+        array(3 * LANES * n, np.uint64),
     )
     return Block(
         keys=array(3 * PREFETCHED, np.uint64),

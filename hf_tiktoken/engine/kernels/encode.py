@@ -22,7 +22,7 @@ from hf_tiktoken.engine.kernels.machine import (
     u64,
 )
 from hf_tiktoken.engine.kernels.markers import mark_added_tokens
-from hf_tiktoken.engine.kernels.neighbours import separate, split_by_neighbours
+from hf_tiktoken.engine.kernels.neighbours import find_actions, separate, split_by_actions
 from hf_tiktoken.engine.kernels.normalize import map_characters, strip
 from hf_tiktoken.engine.kernels.split import split
 from hf_tiktoken.engine.kernels.structures import (
@@ -106,7 +106,8 @@ def _encode_buffer(
 
     text, parts = source.content, buffers.parts
     if len(rules.neighbours.classes):
-        n_parts = split_by_neighbours(source, size, rules.neighbours, model.joints, parts)
+        find_actions(text, size, rules.neighbours, model.joints, target.content)
+        n_parts = split_by_actions(source, size, target.content, parts)
         parts[0] ^= joins_word and text[0] < BOUNDARY
     else:
         n_parts = split(text, size, rules.split, model.junctions, parts)

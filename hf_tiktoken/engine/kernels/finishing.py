@@ -49,6 +49,8 @@ from hf_tiktoken.engine.kernels.structures import (
 )
 from hf_tiktoken.engine.kernels.vectors import count_ones
 
+AHEAD = 32
+
 
 @step
 def number_characters(source: TextBuffer, size: int, first: int) -> None:
@@ -68,6 +70,7 @@ def trace_offsets(source: TextBuffer, parts: np.ndarray, model: Model, output: O
     position = part = 0
     for index in range(u64(count)):
         token = ids[index]
+        prefetch(widths, ids[index + u64(AHEAD)])
         n = i64(widths[u64(min(token, len(widths) - 1))])
         if n == WIDE:
             n = model.starts[token + 1] - model.starts[token]

@@ -157,7 +157,8 @@ def _resolve_short_misses(
 
     Rows are written in order, so ids that overrun one spoil only those that are still to come.
     """
-    block, lanes, n_rows, n_places = caches.block, caches.block.lanes, 0, 0
+    block, lanes = caches.block, caches.block.lanes
+    n_rows = n_places = n_lookups = i64(0)
     for miss in range(n_misses):
         start, n, _ = _bounds(parts, block.misses[miss])
         block.hashes[miss] = hash_bytes(text, start, n)
@@ -175,15 +176,18 @@ def _resolve_short_misses(
         if count < 0 and block.sources[miss] == miss:
             if model.kind == UNIGRAM:
                 n_places = lanes.best[n_rows] = add_places(text, start, n, 0.0, space, n_places)
-            elif not fill_row(text, start, n, model.merges, lanes, miss):
-                block.counts[miss] = 0
-                continue
+            else:
+                under_way = fill_row(text, start, n, model.merges, lanes, miss, n_lookups)
+                if under_way < 0:
+                    block.counts[miss] = 0
+                    continue
+                n_lookups = under_way
             lanes.rows[n_rows] = block.merged[n_rows] = miss
             n_rows += 1
     if model.kind == UNIGRAM:
         score_places(n_places, model.subwords, space)
     else:
-        merge_rows(model.merges, lanes, n_rows)
+        merge_rows(model.merges, lanes, n_rows, n_lookups)
     first = 0
     for index, miss in enumerate(block.merged[:n_rows]):
         if model.kind == UNIGRAM:

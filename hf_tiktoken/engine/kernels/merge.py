@@ -133,23 +133,34 @@ ONE = u64(1)
 
 
 @inlined
-def fill_row(text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes, row: int) -> bool:
-    """Returns whether the part fits."""
+def _send_for(merges: Merges, key: np.uint64, place: np.uint64, lookups: np.ndarray, index: int) -> None:
+    slot = slot_of(merges.ranks, key)
+    prefetch(merges.ranks.entries, slot)
+    lookups[u64(3 * index)], lookups[u64(3 * index + 1)], lookups[u64(3 * index + 2)] = key, slot, place
+
+
+@inlined
+def fill_row(
+    text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes, row: int, n_lookups: int
+) -> int:
+    """Returns how many look-ups are now under way, or -1 if the part does not fit."""
     first, n_places = LANES * row, 0
     for place in range(LANES):
         lanes.ranks[u64(first + place)] = NO_MERGE
     if len(merges.character_ids):
-        position, id_ = start, DECLINED
-        while position < start + n and n_places < MAX_PLACES:
+        id_, position = DECLINED, start
+        while position < start + n:
+            if n_places == MAX_PLACES:
+                return -1
             before, (id_, width) = id_, _first_token(text, position, start + n, merges)
-            lanes.ranks[u64(first + n_places)] = find_pair(merges.ranks, before, id_) << PLACE_BITS | n_places
-            lanes.ids[u64(first + n_places + 1)] = id_
+            if n_places:
+                _send_for(merges, pair_key(before, id_), u64(first + n_places), lanes.lookups, n_lookups)
+                n_lookups += 1
             position, n_places = position + width, n_places + 1
-        if position < start + n:
-            return False
+            lanes.ids[u64(first + n_places)] = id_
     else:
         if n > MAX_PLACES:
-            return False
+            return -1
         for n_places in range(1, n + 1):
             pair = load64(text, start + n_places - 1) & u64(0xFFFF)
             lanes.ids[u64(first + n_places)] = merges.byte_ids[pair & u64(0xFF)]
@@ -157,21 +168,21 @@ def fill_row(text: np.ndarray, start: int, n: int, merges: Merges, lanes: Lanes,
         lanes.ranks[u64(first + n)] = NO_MERGE
     lanes.ids[u64(first)] = lanes.ids[u64(first + n_places + 1)] = DECLINED
     lanes.live[u64(row)] = (ONE << u64(n_places + 2)) - ONE
-    return True
-
-
-@inlined
-def _send_for(merges: Merges, key: np.uint64, place: np.uint64, lookups: np.ndarray, index: int) -> None:
-    slot = slot_of(merges.ranks, key)
-    prefetch(merges.ranks.entries, slot)
-    lookups[u64(3 * index)], lookups[u64(3 * index + 1)], lookups[u64(3 * index + 2)] = key, slot, place
+    return n_lookups
 
 
 @step
-def merge_rows(merges: Merges, lanes: Lanes, n_rows: int) -> None:
+def merge_rows(merges: Merges, lanes: Lanes, n_rows: int, n_lookups: int) -> None:
     """Merge the rows whose numbers are the first `n_rows` of `lanes.rows`."""
     ids, ranks, live, rows, best, lookups = lanes
     while n_rows:
+        for index in range(n_lookups):
+            key, slot, place = (
+                lookups[u64(3 * index)],
+                lookups[u64(3 * index + 1)],
+                lookups[u64(3 * index + 2)],
+            )
+            ranks[place] = value_at(merges.ranks, slot, key) << PLACE_BITS | i64(place) & LANES - 1
         # No branch depends on a row, here or below: a finished row is written over by the next.
         kept = 0
         for index in range(n_rows):
@@ -191,13 +202,7 @@ def merge_rows(merges: Merges, lanes: Lanes, n_rows: int) -> None:
             ids[first + left], ranks[first + right] = id_, NO_MERGE
             _send_for(merges, pair_key(ids[first + previous], id_), first + previous, lookups, 2 * index)
             _send_for(merges, pair_key(id_, ids[first + following]), first + left, lookups, 2 * index + 1)
-        for index in range(2 * n_rows):
-            key, slot, place = (
-                lookups[u64(3 * index)],
-                lookups[u64(3 * index + 1)],
-                lookups[u64(3 * index + 2)],
-            )
-            ranks[place] = value_at(merges.ranks, slot, key) << PLACE_BITS | i64(place) & LANES - 1
+        n_lookups = 2 * n_rows
 
 
 @inlined

@@ -28,7 +28,7 @@ from hf_tiktoken.engine.kernels.structures import (
     TextBuffer,
 )
 from hf_tiktoken.engine.kernels.texts import read_point
-from hf_tiktoken.engine.kernels.vectors import copy_8
+from hf_tiktoken.engine.kernels.vectors import bytes_between, copy_8, count_ones, trailing_zeros
 
 
 @inlined
@@ -99,23 +99,18 @@ def _is_spanned(joints: Joints, before: int, after: int) -> int:
 
 
 @step
-def split_by_neighbours(
-    source: TextBuffer, size: int, rules: NeighbourRules, joints: Joints, parts: np.ndarray
-) -> int:
-    """Write the parts as `split` does, and count them. The text closes up over what is dropped."""
-    (text, origins), (classes, actions, ascii_actions) = source, rules
-    position = written = count = 0
-    previous, previous_class = ROW_END, END
+def find_actions(
+    text: np.ndarray, size: int, rules: NeighbourRules, joints: Joints, found: np.ndarray
+) -> None:
+    """Write what happens at each byte. No address here depends on an action, so the look-ups overlap."""
+    classes, actions, ascii_actions = rules
+    position, previous, previous_class = 0, ROW_END, END
     while position < size:
         byte = i64(text[u64(position)])
         if byte | previous < 0x80:
             while byte < 0x80:
                 pair = u64(previous << 7 | byte)
-                action = i64(ascii_actions[pair] | joints.ascii_ends[pair])
-                parts[u64(count)], text[u64(written)] = 2 * written + (action & CUTS), byte
-                if len(origins):
-                    origins[u64(written)] = origins[u64(position)]
-                count, written = count + i64(u64(action - 1) < u64(DROPS - 1)), written + (action < DROPS)
+                found[u64(position)] = ascii_actions[pair] | joints.ascii_ends[pair]
                 position, previous = position + 1, byte
                 byte = i64(text[u64(position)])
             previous_class = i64(classes[previous])
@@ -126,25 +121,31 @@ def split_by_neighbours(
             class_ = classes[u64(point)]
         action = i64(actions[u64(previous_class << 7 | class_)])
         action |= ENDS_PART * (1 - _is_spanned(joints, previous, point))
-        if action < DROPS:
-            parts[u64(count)] = 2 * written + (action & CUTS)
-            if written < position:
-                _move_back(source, position, width, written)
-            count, written = count + (action != 0), written + width
+        store64(found, position, u64(action | (action & DROPS) * 0x0101010100))
         position, previous, previous_class = position + width, point, i64(class_)
+
+
+@step
+def split_by_actions(source: TextBuffer, size: int, actions: np.ndarray, parts: np.ndarray) -> int:
+    """Write the parts as `split` does, and count them. The text closes up over what is dropped."""
+    (text, origins), written, count = source, 0, 0
+    for base in range(0, size, 64):
+        n = min(size - base, 64)
+        kept = bytes_between(actions, base, 0, DROPS - 1) & ~u64(0) >> u64(64 - n)
+        starts = bytes_between(actions, base, 1, DROPS - 1) & kept
+        while starts:
+            offset = trailing_zeros(starts)
+            start = written + count_ones(kept & ~starts & starts - u64(1))
+            parts[u64(count)] = 2 * start + (actions[u64(base + offset)] & CUTS)
+            starts, count = starts & starts - u64(1), count + 1
+        if written == base and count_ones(kept) == n:
+            written += n
+            continue
+        while kept:
+            position = u64(base + trailing_zeros(kept))
+            text[u64(written)] = text[position]
+            if len(origins):
+                origins[u64(written)] = origins[position]
+            kept, written = kept & kept - u64(1), written + 1
     parts[count] = 2 * written + 1
     return count
-
-
-@inlined
-def _move_back(source: TextBuffer, position: int, width: int, written: int) -> None:
-    text, origins = source
-    if written + 8 <= position:  # so that writing a whole word reaches nothing that is still to be read
-        store64(text, written, load64(text, position))
-        if len(origins):
-            copy_8(origins, position, origins, written, 0)
-        return
-    for offset in range(width):
-        text[u64(written + offset)] = text[u64(position + offset)]
-        if len(origins):
-            origins[u64(written + offset)] = origins[u64(position + offset)]

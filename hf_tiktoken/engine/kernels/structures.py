@@ -373,7 +373,7 @@ class Lanes(NamedTuple):
     """The rows that are not finished."""
     best: I32
     lookups: U64
-    """For each of those rows, two look-ups under way: the key, its slot, and the place for the rank."""
+    """For each look-up that is under way: the key, its slot, and the place for the rank."""
 
 
 class Block(NamedTuple):
