@@ -12,6 +12,7 @@ from hf_tiktoken.engine.coverage import NotCovered
 from hf_tiktoken.engine.cutting import CutSearch
 from hf_tiktoken.engine.kernels import structures as kernel
 from hf_tiktoken.engine.kernels.structures import Trie
+from hf_tiktoken.engine.passes import byte_ranges
 from hf_tiktoken.engine.pipeline import Pipeline
 from hf_tiktoken.engine.tables import Alphabet, ModelTables, build_pairs
 from hf_tiktoken.engine.tokens import WHITE_SPACE, Allowed
@@ -123,12 +124,11 @@ def _build_trie(
         t.id | t.lstrip * kernel.LSTRIP | t.rstrip * kernel.RSTRIP | t.single_word * kernel.SINGLE_WORD
         for t in tokens
     ]
-    first_bytes, openers = labels[parents == 0], np.zeros((256, 256), bool)
+    openers = np.zeros((256, 256), bool)
     for first, *second in {content[:2] for content in contents}:
         openers[second or slice(None), first] = True
-    lowest, highest = int(first_bytes.min(initial=0xFF)), int(first_bytes.max(initial=0))
     edges = build_pairs(parents, labels, np.arange(len(labels)))
-    return Trie(openers.ravel(), lowest, highest, edges, ends, kinds), last_nodes
+    return Trie(openers.ravel(), byte_ranges(openers.any(axis=0)), edges, ends, kinds), last_nodes
 
 
 @functools.cache

@@ -54,17 +54,25 @@ def edges_of(characters: str) -> Edges:
     return np.array([[point, point + 1] for point in sorted(set(map(ord, characters)))]).ravel()
 
 
-def first_byte_ranges(is_wanted: np.ndarray) -> np.ndarray:
-    """Four ranges of bytes, as first and last, that hold the first byte of each code point that is wanted."""
+def byte_ranges(is_wanted: np.ndarray) -> np.ndarray:
+    """Four ranges, as first and last, that hold each byte that is wanted. Only the last goes past ASCII."""
     edges = np.flatnonzero(np.diff(is_wanted[:0x80], prepend=False, append=False))
     ranges = (edges.reshape(-1, 2) - [0, 1]).tolist()
     while len(ranges) > 3:
         nearest = min(range(len(ranges) - 1), key=lambda index: ranges[index + 1][0] - ranges[index][1])
         ranges[nearest : nearest + 2] = [[ranges[nearest][0], ranges[nearest + 1][1]]]
-    never, others = [0xF8, 0xF8], is_wanted[0x80:]
-    ends = (0x80 + others.argmax(), len(is_wanted) - 1 - others[::-1].argmax()) if others.any() else ()
-    last = [chr(point).encode("utf-8", "surrogatepass")[0] for point in ends] or never
+    never, others = [0xF8, 0xF8], 0x80 + np.flatnonzero(is_wanted[0x80:])
+    last = others[[0, -1]] if len(others) else never
     return np.array([*ranges, *[never] * (3 - len(ranges)), last], np.uint8).ravel()
+
+
+def first_byte_ranges(is_wanted: np.ndarray) -> np.ndarray:
+    """The same for the first byte of each code point that is wanted."""
+    first_bytes, others = np.pad(is_wanted[:0x80], (0, 0x80)), is_wanted[0x80:]
+    if others.any():
+        ends = 0x80 + others.argmax(), len(is_wanted) - 1 - others[::-1].argmax()
+        first_bytes[[chr(point).encode("utf-8", "surrogatepass")[0] for point in ends]] = True
+    return byte_ranges(first_bytes)
 
 
 class StripPass(Pass):

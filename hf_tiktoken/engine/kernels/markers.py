@@ -8,7 +8,14 @@ import numpy as np
 
 from hf_tiktoken.engine.kernels.machine import inlined, load64, step, u64
 from hf_tiktoken.engine.kernels.pairs import find_pair
-from hf_tiktoken.engine.kernels.passes import carry, character_before, finish, has_room, write_token
+from hf_tiktoken.engine.kernels.passes import (
+    carry,
+    character_before,
+    finish,
+    has_room,
+    in_ranges,
+    write_token,
+)
 from hf_tiktoken.engine.kernels.structures import (
     ABSENT,
     ADDED_TOKEN_WIDTH,
@@ -24,8 +31,7 @@ from hf_tiktoken.engine.kernels.structures import (
     Trie,
 )
 from hf_tiktoken.engine.kernels.texts import read_character
-
-SCAN_BLOCK = 128
+from hf_tiktoken.engine.kernels.vectors import trailing_zeros
 
 
 @inlined
@@ -44,18 +50,15 @@ def _longest_token(text: np.ndarray, start: int, trie: Trie) -> tuple[int, int]:
 @inlined
 def _next_opener(text: np.ndarray, position: int, size: int, trie: Trie) -> int:
     """The next place where an added token could start, or `size`."""
-    low, high = trie.lowest_opener, trie.highest_opener
-    while position < size and not trie.openers[load64(text, position) & u64(0xFFFF)]:
-        # This test of a whole block compiles to a few vector instructions.
-        nearest, stop = np.uint8(0xFF), min(position + SCAN_BLOCK, size)
-        for index in range(u64(position), u64(stop)):
-            nearest = min(nearest, np.uint8(text[index] - low))
-        if nearest <= high - low:
-            for ahead in range(position, stop):
-                if trie.openers[load64(text, ahead) & u64(0xFFFF)]:
-                    return ahead
-        position = stop
-    return position
+    while position < size:
+        found = in_ranges(text, position, trie.ranges)
+        while found:
+            place = position + trailing_zeros(found)
+            if trie.openers[load64(text, place) & u64(0xFFFF)]:
+                return min(place, size)
+            found &= found - u64(1)
+        position += 64
+    return size
 
 
 @step

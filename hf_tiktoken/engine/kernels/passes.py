@@ -99,12 +99,19 @@ def token_at(text: np.ndarray, position: int) -> int:
 
 
 @inlined
+def in_ranges(text: np.ndarray, position: int, ranges: np.ndarray) -> np.uint64:
+    """A bit for each of 64 bytes that is in one of four ranges, each given as its first and last byte."""
+    found = u64(0)
+    for index in range(4):
+        found |= bytes_between(text, position, i64(ranges[2 * index]), i64(ranges[2 * index + 1]))
+    return found
+
+
+@inlined
 def next_in_ranges(text: np.ndarray, position: int, size: int, ranges: np.ndarray) -> int:
-    """The next place with a byte in one of four ranges, each given as its first and last byte; or `size`."""
+    """The next place with such a byte, or `size`."""
     while position < size:
-        found = u64(0)
-        for index in range(4):
-            found |= bytes_between(text, position, i64(ranges[2 * index]), i64(ranges[2 * index + 1]))
+        found = in_ranges(text, position, ranges)
         if found:
             return min(position + trailing_zeros(found), size)
         position += 64

@@ -115,8 +115,8 @@ class Trie(NamedTuple):
 
     openers: Bools
     """Whether a token may start with these two bytes, of which the first is the lower."""
-    lowest_opener: int
-    highest_opener: int
+    ranges: U8
+    """As in a CharacterMap, for the characters that can start a token."""
     edges: PairTable
     tokens: I32
     """For each node, NO_TOKEN, or the id of the token that ends there plus its flags."""
