@@ -128,7 +128,8 @@ def _build_trie(
     for first, *second in {content[:2] for content in contents}:
         openers[second or slice(None), first] = True
     edges = build_pairs(parents, labels, np.arange(len(labels)))
-    return Trie(openers.ravel(), byte_ranges(openers.any(axis=0)), edges, ends, kinds), last_nodes
+    onward = np.append(np.where(parents == np.arange(len(parents)), labels, 256), 256).astype(np.uint16)
+    return Trie(openers.ravel(), byte_ranges(openers.any(axis=0)), edges, onward, ends, kinds), last_nodes
 
 
 @functools.cache

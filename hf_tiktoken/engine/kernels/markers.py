@@ -37,14 +37,15 @@ from hf_tiktoken.engine.kernels.vectors import trailing_zeros
 @inlined
 def _longest_token(text: np.ndarray, start: int, trie: Trie) -> tuple[int, int]:
     """Its id with its flags, and its end. The walk stops at the latest at ROW_END, which no token holds."""
-    token, end, position = NO_TOKEN, start + 1, start
-    edge = find_pair(trie.edges, 0, text[position])
-    while edge != ABSENT:
-        position += 1
-        if trie.tokens[edge + 1] != NO_TOKEN:
-            token, end = trie.tokens[edge + 1], position
-        edge = find_pair(trie.edges, edge + 1, text[position])
-    return token, end
+    token, end, position, node = NO_TOKEN, start + 1, start, 0
+    while True:
+        byte = text[u64(position)]
+        edge = node if trie.onward[u64(node)] == byte else find_pair(trie.edges, node, byte)
+        if edge == ABSENT:
+            return token, end
+        position, node = position + 1, edge + 1
+        if trie.tokens[u64(node)] != NO_TOKEN:
+            token, end = trie.tokens[u64(node)], position
 
 
 @inlined

@@ -118,6 +118,8 @@ class Trie(NamedTuple):
     ranges: U8
     """As in a CharacterMap, for the characters that can start a token."""
     edges: PairTable
+    onward: U16
+    """For each node, the byte that leads from it to the next node, or 256. That is most edges."""
     tokens: I32
     """For each node, NO_TOKEN, or the id of the token that ends there plus its flags."""
     character_kinds: U8

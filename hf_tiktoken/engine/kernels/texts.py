@@ -31,6 +31,7 @@ from hf_tiktoken.engine.kernels.structures import (
     I64Table,
     Object,
 )
+from hf_tiktoken.engine.kernels.vectors import narrow_16
 
 _COMPACT, _ASCII = 1 << 5, 1 << 6
 _RUN = 16
@@ -86,14 +87,9 @@ def _append_characters(points: np.ndarray, text: np.ndarray, size: int) -> int:
     surrogates = 0
     for first in range(0, len(points), _RUN):
         stop = min(first + _RUN, len(points))
-        if stop - first == _RUN:
-            # These two loops compile to a few vector instructions.
-            combined = np.uint32(0)
-            for index in range(_RUN):
-                combined = np.uint32(combined | points[u64(first + index)])
-            if combined < 0x80:
-                size = copy_bytes(points, first, first + _RUN, text, size)
-                continue
+        if stop - first == _RUN and narrow_16(points, first, text, size):
+            size += _RUN
+            continue
         for index in range(u64(first), u64(stop)):
             point = i64(points[index])
             size = write_character(point, text, size)

@@ -62,6 +62,21 @@ def copy_8(_: Any, source: Any, start: Any, target: Any, at: Any, addend: Any) -
     return types.void(source, start, target, at, types.int64), generate
 
 
+@intrinsic
+def narrow_16(_: Any, points: Any, index: Any, text: Any, size: Any) -> Any:
+    """Write the lowest byte of 16 code points from `text[size]` on. Returns whether all are ASCII."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, narrow = ir.VectorType(ir.IntType(points.dtype.bitwidth), 16), ir.VectorType(_BYTE, 16)
+        block = builder.load(_pointer(context, builder, signature.args, arguments, kind), align=1)
+        destination = _pointer(context, builder, signature.args[2:], arguments[2:], narrow)
+        builder.store(builder.trunc(block, narrow), destination, align=1)
+        others = builder.bitcast(builder.icmp_unsigned(">", block, kind(0x7F)), ir.IntType(16))
+        return builder.icmp_unsigned("==", others, others.type(0))
+
+    return types.boolean(points, index, text, size), generate
+
+
 def _bit_count(name: str) -> Any:
     @intrinsic
     def count(_: Any, bits: Any) -> Any:
