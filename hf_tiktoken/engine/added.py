@@ -129,7 +129,7 @@ def _build_trie(
         openers[second or slice(None), first] = True
     edges = build_pairs(parents, labels, np.arange(len(labels)))
     onward = np.append(np.where(parents == np.arange(len(parents)), labels, 256), 256).astype(np.uint16)
-    return Trie(openers.ravel(), byte_ranges(openers.any(axis=0)), edges, onward, ends, kinds), last_nodes
+    return Trie(openers.ravel(), byte_ranges(openers.max(axis=0)), edges, onward, ends, kinds), last_nodes
 
 
 @functools.cache

@@ -147,7 +147,9 @@ def _machine_code(assembly: str, system: str, target: str) -> bytes:
         return module
 
     whole = parse(assembly)
-    passes = llvm.create_pass_builder(processor, llvm.create_pipeline_tuning_options(speed_level=3))
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.slp_vectorization = True  # short loops are unrolled first, and would otherwise stay scalar
+    passes = llvm.create_pass_builder(processor, options)
     passes.getModulePassManager().run(whole, passes)
     whole.link_in(parse(imports.table_of_slots(value.name for value in whole.global_variables)))
     whole.verify()

@@ -23,6 +23,7 @@ from hf_tiktoken.engine.kernels.machine import (
     store64,
     u64,
 )
+from hf_tiktoken.engine.kernels.passes import next_marker
 from hf_tiktoken.engine.kernels.structures import (
     ADDED_TOKEN,
     ADDED_TOKEN_WIDTH,
@@ -32,7 +33,6 @@ from hf_tiktoken.engine.kernels.structures import (
     HAS_PREFIX_SPACE,
     I32,
     I64,
-    ROW_END,
     SLACK,
     STARTS_WORD,
     U8,
@@ -47,20 +47,26 @@ from hf_tiktoken.engine.kernels.structures import (
     TokenBytes,
     Unknowns,
 )
-from hf_tiktoken.engine.kernels.vectors import count_ones
+from hf_tiktoken.engine.kernels.vectors import bytes_between, copy_8, count_ones
 
 AHEAD = 32
+# For each byte, how many of its bits are set up to each one.
+_RUNNING_COUNTS = (np.arange(256)[:, None] >> np.arange(8) & 1).cumsum(axis=1).astype(np.int32).ravel()
 
 
 @step
 def number_characters(source: TextBuffer, size: int, first: int) -> None:
     """A byte's origin is at first its character's place in the row. The first row starts at `first`."""
-    origin = first - 1
-    for position in range(u64(size)):
-        byte = source.content[position]
-        origin += byte & 0xC0 != 0x80
-        source.origins[position] = origin
-        origin = -1 if byte == ROW_END else origin
+    (text, origins), start, origin = source, 0, first - 1
+    while start < size:
+        stop = next_marker(text, start) + 1
+        for base in range(start, stop, 64):
+            starts = ~bytes_between(text, base, 0x80, 0xBF)
+            for offset in range(0, 64, 8):
+                eight = starts >> u64(offset) & u64(0xFF)
+                copy_8(_RUNNING_COUNTS, u64(8) * eight, origins, base + offset, origin)
+                origin += count_ones(eight)
+        start, origin = stop, -1
 
 
 @step
