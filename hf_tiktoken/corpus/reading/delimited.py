@@ -5,15 +5,19 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from hf_tiktoken._support.texts import in_batches
+from hf_tiktoken._support.tokens import starts_of
 from hf_tiktoken.corpus.columns import Texts, lengths_in_bytes
 from hf_tiktoken.corpus.reading.blocks import LINE_FEED, NotTextError, TextBlock
 from hf_tiktoken.corpus.reading.files import CorpusFile, Format, unpacked_suffix
 from hf_tiktoken.corpus.reading.records import BadRecords, FileRecord
+
+if TYPE_CHECKING:
+    import pyarrow
 
 # Without a limit, one unclosed quote would read the rest of the file into a cell, at four bytes a character.
 MOST_CHARACTERS_A_CELL = 1 << 24
@@ -265,10 +269,19 @@ def _read_with_arrow(content: bytes, style: _TableStyle, column: int) -> "Texts 
     except (pa.ArrowException, OverflowError):
         return None
     # Only its other cells can tell whether a row is a spreadsheet's blank one, or the header again.
-    doubtful = {"", *style.header_cells}
-    sizes = [len(cell.encode()) for cell in doubtful]
-    for chunk in texts.chunks:
-        rows = np.flatnonzero(np.isin(lengths_in_bytes(chunk), sizes)).tolist()
-        if any(chunk[row].as_py() in doubtful for row in rows):
-            return None
-    return texts
+    doubtful = [cell.encode() for cell in {"", *style.header_cells}]
+    return None if any(_holds_any(chunk, doubtful) for chunk in texts.chunks) else texts
+
+
+def _holds_any(strings: "pyarrow.Array", cells: list[bytes]) -> bool:
+    """In NumPy, since importing pyarrow.compute would add 30 ms to the command."""
+    lengths = lengths_in_bytes(strings)
+    starts, content = starts_of(lengths), np.frombuffer(strings.buffers()[2], np.uint8)
+    for cell in cells:
+        places = starts[np.flatnonzero(lengths == len(cell))]
+        for offset, byte in enumerate(cell):
+            if len(places):
+                places = places[content[places + offset] == byte]
+        if len(places):
+            return True
+    return False
