@@ -81,12 +81,10 @@ def unigram_tables(saved_model: SavedModel, alphabet: Alphabet) -> ModelTables:
     size, is_whole = np.diff(tokens.starts).max(), np.empty(len(tokens.usable), bool)
     subwords = Subwords(*_build_trie(tokens, ""), 0, int(size), scores)
     scratch = new_merge_space(size), np.empty(size + SLACK, np.int32)
-    kernels().find_whole_tokens(
-        tokens.content, tokens.starts, tokens.usable, subwords, unknown_id, *scratch, is_whole
-    )
     model = tokens.as_model(UNIGRAM)._replace(
         joints=find_joints(tokens), subwords=subwords, unknowns=unknowns
     )
+    kernels().find_whole_tokens(tokens.content, tokens.starts, tokens.usable, model, *scratch, is_whole)
     return ModelTables(tokens.content, tokens.assigned, 0, tokens.usable[is_whole], model)
 
 

@@ -163,6 +163,40 @@ def test_rows_that_go_to_tokenizers_among_others(backend, odd):
     assert_same_tokens(backend, ["ab", odd, "", odd, "ba"])
 
 
+def models_of_one_letter(letter, lengths):
+    """Each has a token for a run of each length. All lengths but the first are twice the one before."""
+    tokens = ["<unk>", *(letter * length for length in lengths)]
+    vocab = {token: id_ for id_, token in enumerate(tokens)}
+    continued = {f"##{token}": len(vocab) + id_ for id_, token in enumerate(tokens)}
+    return [
+        models.BPE(vocab, [(token, token) for token in tokens[1:-1]], unk_token="<unk>"),
+        models.WordPiece(vocab | continued, unk_token="<unk>", max_input_chars_per_word=600),
+        models.Unigram([(token, -1 - id_ / 7) for id_, token in enumerate(tokens)], 0),
+    ]
+
+
+@pytest.mark.parametrize("letter", "aя猫🦜")
+@pytest.mark.parametrize("n_lengths", [1, 3, 10])
+def test_words_and_tokens_on_both_sides_of_each_size_that_the_kernels_treat_differently(letter, n_lengths):
+    sizes = [*range(1, 100), 254, 255, 256, 511, 512, 513, 600, 601, 1500, 4097]
+    words = [letter * size + ending for size in sizes for ending in ("", "犬" + letter)]
+    for model in models_of_one_letter(letter, [2**power for power in range(n_lengths)]):
+        backend = Tokenizer(model)
+        backend.pre_tokenizer = p.WhitespaceSplit()
+        assert_same_tokens(backend, [*words, " ".join(words)], names=("ids", "offsets", "word_ids"))
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_text_that_spells_a_byte_token_beside_that_byte(is_merged):
+    name = "<0x61>"
+    parts = [*name, *(name[:stop] for stop in range(2, 6))]
+    vocab = BYTE_TOKENS | {part: 256 + index for index, part in enumerate(parts)}
+    merges = [(name[:stop], name[stop]) for stop in range(1, 6)] * is_merged
+    backend = Tokenizer(models.BPE(vocab, merges, byte_fallback=True, ignore_merges=not is_merged))
+    backend.pre_tokenizer = p.WhitespaceSplit()
+    assert assert_same_tokens(backend, [f"a {name} a"]) == [[0x61] * 3]
+
+
 def test_text_that_outgrows_the_buffers_when_it_is_normalized():
     backend, text = spelling_out(n.NFKC()), "\ufdfa" * 40_000
     with compiled_path():

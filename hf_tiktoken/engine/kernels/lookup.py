@@ -43,8 +43,6 @@ from hf_tiktoken.engine.kernels.structures import (
     STARTS_WORD,
     STRIPS_LEFT,
     U8,
-    UNIGRAM,
-    WORDPIECE,
     Block,
     Caches,
     Memo,
@@ -56,10 +54,9 @@ from hf_tiktoken.engine.kernels.structures import (
 from hf_tiktoken.engine.kernels.subwords import (
     add_places,
     best_path,
-    longest_first,
+    choose_tokens,
     read_path,
     score_of_piece,
-    score_places,
 )
 from hf_tiktoken.engine.kernels.vectors import copy_8
 
@@ -166,7 +163,7 @@ def _resolve_short_misses(
     for miss in range(n_misses):
         start, n, whole = _bounds(parts, block.misses[miss])
         count = 0
-        if model.kind != WORDPIECE and n <= MAX_SHORT_BYTES and text[u64(start)] < BOUNDARY:
+        if n <= MAX_SHORT_BYTES and text[u64(start)] < BOUNDARY:
             count = _find_known(
                 text, start, n, whole, block.hashes[miss], model, caches.long, lanes.ids, LANES * miss
             )
@@ -174,7 +171,7 @@ def _resolve_short_misses(
         if count == TO_KEEP:
             block.sources[miss] = _first_with_bytes(text, parts, miss, block)
         if count < 0 and block.sources[miss] == miss:
-            if model.kind == UNIGRAM:
+            if model.kind != BPE:
                 n_places = lanes.best[n_rows] = add_places(text, start, n, 0.0, space, n_places)
             else:
                 under_way = fill_row(text, start, n, model.merges, lanes, miss, n_lookups)
@@ -184,15 +181,15 @@ def _resolve_short_misses(
                 n_lookups = under_way
             lanes.rows[n_rows] = block.merged[n_rows] = miss
             n_rows += 1
-    if model.kind == UNIGRAM:
-        score_places(n_places, model.subwords, space)
+    if model.kind != BPE:
+        choose_tokens(n_places, model, space)
     else:
         merge_rows(model.merges, lanes, n_rows, n_lookups)
     first = 0
     for index, miss in enumerate(block.merged[:n_rows]):
-        if model.kind == UNIGRAM:
+        if model.kind != BPE:
             last, spare = lanes.best[index] - 1, lanes.ranks
-            count, is_close = read_path(text, first, last, model.unknowns.id, space, spare, i64(0))
+            count, is_close = read_path(text, first, last, model, space, spare, i64(0))
             first, count = last + 1, 0 if is_close or count > LANES else count
             _append(spare, 0, count, lanes.ids, LANES * miss)
         else:
@@ -222,10 +219,8 @@ def _resolve(
         return known, False
     if model.kind == BPE:
         count = merge(text, start, n, model.merges, space, ids, at)
-    elif model.kind == WORDPIECE:
-        count = longest_first(text, start, n, model.subwords, model.unknowns.id, ids, at)
     else:
-        count, is_close = best_path(text, start, n, 0.0, model.subwords, model.unknowns.id, space, ids, at)
+        count, is_close = best_path(text, start, n, 0.0, model, space, ids, at)
     if known == TO_KEEP and not is_close:
         _keep(text, start, n, hashed, caches, ids, at, count)
     return count, is_close
@@ -284,9 +279,7 @@ def look_up(
                 )
                 if is_close and not starts_word:
                     scored, score = n_ids, score_of_piece(ids, n_ids, model.subwords, scored, score)
-                    count, is_close = best_path(
-                        text, start, n, score, model.subwords, model.unknowns.id, space, ids, n_ids
-                    )
+                    count, is_close = best_path(text, start, n, score, model, space, ids, n_ids)
             ids[u64(n_ids)] |= starts_word << FLAGS_SHIFT
             n_ids += count
         n_ids = _append(block.hits, copied, n_hits, ids, n_ids)

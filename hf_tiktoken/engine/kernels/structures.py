@@ -405,7 +405,9 @@ class Caches(NamedTuple):
     block: Block
 
 
-MERGE_WINDOW, WALKS = 4096, 512
+MERGE_WINDOW = 4096
+WALKS = 512
+"""How many walks down a trie go side by side. It is a power of two, and a block has no more misses."""
 
 
 class MergeSpace(NamedTuple):

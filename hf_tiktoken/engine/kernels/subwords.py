@@ -2,6 +2,9 @@
 
 For example, given the tokens "un", "unh", "appy" and "happy", WordPiece takes the longest first, "unh", and
 Unigram takes whichever of "un happy" and "unh appy" has the higher sum of scores.
+
+Many parts are taken at once: `add_places` lays each out, `choose_tokens` searches them all, and `read_path`
+gives the ids of each.
 """
 
 import numpy as np
@@ -21,8 +24,10 @@ from hf_tiktoken.engine.kernels.structures import (
     STARTS_WORD,
     U8,
     WALKS,
+    WORDPIECE,
     Bools,
     MergeSpace,
+    Model,
     Subwords,
 )
 from hf_tiktoken.engine.kernels.texts import read_point
@@ -34,37 +39,9 @@ NO_POINT = ID_MASK
 """Follows each part, and is in no token."""
 
 
-@step
-def longest_first(
-    text: np.ndarray, start: int, n: int, model: Subwords, unknown_id: int, ids: np.ndarray, at: int
-) -> int:
-    """WordPiece. Write a word's ids from `ids[at]` on, and count them. If any of it is unknown, all is."""
-    n_characters = 0
-    for position in range(start, start + n if n > model.max_characters else start):
-        n_characters += text[position] & 0xC0 != 0x80
-    count, stop, node = 0, start + n, model.root if n_characters <= model.max_characters else DECLINED
-    while start < stop:
-        position, token = start, -1
-        while position < stop:
-            point, width = read_point(text, position)
-            edge = find_pair(model.trie, node, point)
-            if edge == ABSENT:
-                break
-            node, position = edge & ID_MASK, position + width
-            if node < model.root:
-                token, start = node, position
-            if not edge & HAS_CHILDREN:
-                break
-        if token < 0:
-            ids[at] = unknown_id
-            return 1
-        ids[at + count], count, node = token, count + 1, model.continuation
-    return count
-
-
 @inlined
 def add_places(text: np.ndarray, start: int, n: int, so_far: float, space: MergeSpace, size: int) -> int:
-    """Append a part to the `size` places that are to be scored: one before each character, and one after all.
+    """Append a part to the `size` places to be searched: one before each character, and one after all.
 
     A place's `links` are the code point after it and its position in the text. `so_far` is the score of the
     piece up to this part. Returns the new size.
@@ -77,6 +54,58 @@ def add_places(text: np.ndarray, start: int, n: int, so_far: float, space: Merge
         position, size = position + width, size + 1
     space.links[2 * size], space.links[2 * size + 1], space.scores[size] = NO_POINT, position, score
     return size + 1
+
+
+@inlined
+def _goes_on(edge: int) -> bool:
+    return u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN)
+
+
+@inlined
+def _give_up(space: MergeSpace, place: int, unknown_id: int) -> None:
+    """Make the word that goes on at `place` one unknown token, which reaches back past its start."""
+    while space.links[u64(2 * place)] != NO_POINT:
+        place += 1
+    space.tree[place] = place << 32 | unknown_id
+
+
+@step
+def _take_longest(size: int, model: Subwords, unknown_id: int, space: MergeSpace) -> None:
+    """WordPiece. All words take their next character together, so that their look-ups overlap.
+
+    A word's walk is its place and node, where its token starts, and where the longest one so far ends.
+    """
+    points, walks = space.links, space.walks
+    n_walks = first = 0
+    for place in range(size):
+        if points[u64(2 * place)] == NO_POINT:
+            if place - first > model.max_characters:
+                _give_up(space, place, unknown_id)
+            else:
+                walks[3 * n_walks], walks[3 * n_walks + 1] = first << 32 | model.root, first
+                walks[3 * n_walks + 2], n_walks = first, n_walks + 1
+            first = place + 1
+    while n_walks:
+        kept = 0
+        for index in range(n_walks):
+            walk, start, end = (
+                i64(walks[u64(3 * index)]),
+                i64(walks[u64(3 * index + 1)]),
+                i64(walks[u64(3 * index + 2)]),
+            )
+            edge = find_pair(model.trie, walk & ID_MASK, points[u64(2 * (walk >> 32))])
+            place, node = (walk >> 32) + 1, edge & ID_MASK
+            space.tree[u64(place)] = place - start << 32 | node  # read only if it proves to be the longest
+            end ^= (end ^ place) & -i64(node < model.root)
+            stops = -i64(not _goes_on(edge))
+            fails = stops & i64(end == start)
+            if fails:
+                _give_up(space, start, unknown_id)
+            walk = place << 32 | node
+            walks[u64(3 * kept)] = walk ^ (walk ^ (end << 32 | model.continuation)) & stops
+            walks[u64(3 * kept + 1)], walks[u64(3 * kept + 2)] = start ^ (start ^ end) & stops, end
+            kept += 1 - (fails | i64(points[u64(2 * end)] == NO_POINT))
+        n_walks = kept
 
 
 @step
@@ -108,7 +137,7 @@ def _find_tokens(first: int, n: int, model: Subwords, space: MergeSpace, found: 
             walk += n << 32 & -i64(node < model.root)
             found[u64(walk >> 32)] = 0
             walks[u64(3 * kept)] = walk & ~ID_MASK | node
-            kept += i64(u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN))
+            kept += i64(_goes_on(edge))
         n_walks = kept
 
 
@@ -122,8 +151,8 @@ def _offer(space: MergeSpace, place: int, token: int, score: float, margin: floa
 
 
 @step
-def score_places(size: int, model: Subwords, space: MergeSpace) -> None:
-    """Find the best way to reach each place. `space.tree` gets its last token's length and id."""
+def _score_places(size: int, model: Subwords, space: MergeSpace) -> None:
+    """Unigram. Find the best way to reach each place."""
     found, margin, unknown_score = space.tree[size:], model.scores[-2], model.scores[-1]
     window = min(WALKS, len(found) // (min(model.max_characters, size) + 1))
     for first in range(0, size, window):
@@ -140,9 +169,18 @@ def score_places(size: int, model: Subwords, space: MergeSpace) -> None:
                 )
 
 
+@inlined
+def choose_tokens(size: int, model: Model, space: MergeSpace) -> None:
+    """At each place where a chosen token ends, `space.tree` gets its length and its id."""
+    if model.kind == WORDPIECE:
+        _take_longest(size, model.subwords, model.unknowns.id, space)
+    else:
+        _score_places(size, model.subwords, space)
+
+
 @step
 def read_path(
-    text: np.ndarray, first: int, last: int, unknown_id: int, space: MergeSpace, ids: np.ndarray, at: int
+    text: np.ndarray, first: int, last: int, model: Model, space: MergeSpace, ids: np.ndarray, at: int
 ) -> tuple[int, bool]:
     """Write the ids between two places from `ids[at]` on. Returns how many, and whether it was a close call.
 
@@ -156,9 +194,9 @@ def read_path(
         winner = space.tree[u64(last)]
         token, previous, marks = winner & ID_MASK, last - (winner >> 32), marks | winner
         # Text that spells the unknown token is fused with its unknown neighbours and looked up again.
-        fails |= token == unknown_id
+        fails |= token == model.unknowns.id and model.kind != WORDPIECE
         if token == FIRST_STAND_IN:
-            fails |= unknown_id == DECLINED
+            fails |= model.unknowns.id == DECLINED
             for position in range(positions[2 * last] - 1, positions[2 * previous] - 1, -1):
                 index -= 1
                 ids[index] = FIRST_STAND_IN + text[position]
@@ -181,16 +219,15 @@ def best_path(
     start: int,
     n: int,
     so_far: float,
-    model: Subwords,
-    unknown_id: int,
+    model: Model,
     space: MergeSpace,
     ids: np.ndarray,
     at: int,
 ) -> tuple[int, bool]:
-    """Unigram, for one part."""
+    """All three steps, for one part."""
     size = add_places(text, start, n, so_far, space, i64(0))
-    score_places(size, model, space)
-    return read_path(text, i64(0), size - 1, unknown_id, space, ids, at)
+    choose_tokens(size, model, space)
+    return read_path(text, i64(0), size - 1, model, space, ids, at)
 
 
 @step
@@ -214,8 +251,7 @@ def find_whole_tokens(
     content: U8,
     starts: I64,
     tokens: I32,
-    model: Subwords,
-    unknown_id: int,
+    model: Model,
     space: MergeSpace,
     ids: I32,
     is_whole: Bools,
@@ -223,5 +259,5 @@ def find_whole_tokens(
     """Which tokens are by a clear margin the best path through their own text."""
     for index, token in enumerate(tokens):
         start, n = starts[token], starts[token + 1] - starts[token]
-        count, is_close = best_path(content, start, n, 0.0, model, unknown_id, space, ids, i64(0))
+        count, is_close = best_path(content, start, n, 0.0, model, space, ids, i64(0))
         is_whole[index] = count == 1 and ids[0] == token and not is_close
