@@ -67,13 +67,12 @@ class Engine:
     def _table(self) -> TokenTable:
         return TokenTable(self._loaded.tables, self._spec.added_tokens, self._pipeline.alphabet)
 
-    @property
-    def decoder(self) -> Decoder:
-        return self._byte_decoder if self._is_of_bytes else self._fallback
-
     @lazy
-    def _byte_decoder(self) -> ByteDecoder:
-        return ByteDecoder(self._table, None if is_byte_level(self._spec) else self._fallback)
+    def decoder(self) -> Decoder:
+        if self._is_of_bytes:
+            return ByteDecoder(self._table, None if is_byte_level(self._spec) else self._fallback)
+        self._fallback.spelling_of = self._table.spelling_of
+        return self._fallback
 
     @property
     def n_ids(self) -> int:

@@ -88,6 +88,14 @@ class TokenTable:
         content = self.all_bytes.content.data
         return [bytes(content[start : start + n]) for start, n in self.all_bytes.spans[ids].tolist()]
 
+    def spelling_of(self, id_: int) -> str | None:
+        if id_ >= self.n_ids or not self.is_token[id_]:
+            return None
+        start, n = self.all_bytes.spans[id_].tolist()
+        return self._names.get(id_) or self._alphabet.spell(
+            self.all_bytes.content[start : start + n].tobytes()
+        )
+
     def _spell(self, ids: np.ndarray) -> list[str]:
         pairs = zip(ids.tolist(), self.bytes_of(ids), strict=True)
         return [self._names.get(id_) or self._alphabet.spell(token) for id_, token in pairs]

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,9 @@ def check_runs(texts: Sequence[str]) -> None:
 
 class Fallback:
     """Runs a Spec on `tokenizers`. It is an `EncodingPath`, and its own `Decoder`."""
+
+    spelling_of: Callable[[int], str | None] | None = None
+    """The engine's own `id_to_token`, which spares building a backend for that alone."""
 
     def __init__(self, spec: Spec, shared: SharedParts | None) -> None:
         self._spec, self._backends = spec, SpecBackends(spec, shared)
@@ -124,6 +127,6 @@ class Fallback:
         spells_bytes = any(step["type"] == "ByteLevel" for step in steps)
         read = (lambda spelling: decoded([spelling])[0]) if spells_bytes else piece_bytes
         added = {token.id: token.content.encode() for token in self._spec.added_tokens}
-        spelling_of = self.backend().id_to_token
+        spelling_of = self.spelling_of or self.backend().id_to_token
         pairs = ((id_, spelling_of(id_) if 0 <= id_ < 2**32 else None) for id_ in ids)
         return [None if spelling is None else added.get(id_) or read(spelling) for id_, spelling in pairs]

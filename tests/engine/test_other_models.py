@@ -107,6 +107,14 @@ def test_real_text_in_rows_and_as_one_long_document(real_backend, corpus):
         assert_same_tokens(real_backend, [document], names=("ids", "offsets", "word_ids"))
 
 
+def test_the_bytes_of_every_token_are_those_that_the_backend_spells(real_backend):
+    encoder, ids = open_encoder(real_backend), range(real_backend.get_vocab_size())
+    assert encoder.status.running
+    assert encoder.token_bytes(ids) == Encoder(encoder.spec, use_engine=False).token_bytes(ids)
+    with pytest.raises(ValueError, match=str(len(ids))):
+        encoder.token_bytes([len(ids)])
+
+
 def test_unigram_ties_fall_as_tokenizers_has_the_scores(tmp_path):
     """It reads some scores of a file one digit off, and sums them from the start of the piece."""
     rng = random.Random(0)

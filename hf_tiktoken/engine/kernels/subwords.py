@@ -57,7 +57,7 @@ def add_places(text: np.ndarray, start: int, n: int, so_far: float, space: Merge
 
 
 @inlined
-def _goes_on(edge: int) -> bool:
+def _goes_on(edge: int) -> np.bool_:
     return u64(edge - HAS_CHILDREN) < u64(ABSENT - HAS_CHILDREN)
 
 
