@@ -19,13 +19,13 @@ from transformers import (
     set_seed,
 )
 
-from hf_tiktoken import ner
+from hf_tiktoken import ner, speed_up
 
 WINDOWS = {"truncation": True, "max_length": 256, "stride": 32, "return_overflowing_tokens": True}
 
 
 def train(examples: ner.Examples, labels: list[str], options: argparse.Namespace) -> None:
-    tokenizer = AutoTokenizer.from_pretrained(options.model)
+    tokenizer = speed_up(AutoTokenizer.from_pretrained(options.model))
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     model = AutoModelForTokenClassification.from_pretrained(options.model, id2label=dict(enumerate(labels)))
     # The embeddings are half of a small model's weights, and a small set holds few of its tokens.
@@ -73,7 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
     scored = {"development": development} | ({"test": ner.read(options.test)} if options.test else {})
     train(training, examples.labels, options)
 
-    tokenizer = AutoTokenizer.from_pretrained(options.output)
+    tokenizer = speed_up(AutoTokenizer.from_pretrained(options.output))
     model = AutoModelForTokenClassification.from_pretrained(options.output)
     for name, held_out in scored.items():
         print(name, ner.score(held_out.spans, ner.predict(model, tokenizer, held_out.texts)), sep="\n")

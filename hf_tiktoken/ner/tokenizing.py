@@ -133,11 +133,11 @@ class TokenizerCall:
         if options.get("return_overflowing_tokens") and self._may_lack_windows():
             raise RuntimeError(
                 "With tokenizers 0.23.2, this tokenizer drops the text beyond its first window. "
-                "Upgrade tokenizers, or pass hf_tiktoken.load(name), which makes the windows itself."
+                "Upgrade tokenizers, or pass hf_tiktoken.speed_up(tokenizer), which makes the windows itself."
             )
 
     def _may_lack_windows(self) -> bool:
-        if isinstance(self.tokenizer, TiktokenTokenizer) or not _library_drops_windows():
+        if isinstance(self.tokenizer, EngineCalls) or not _library_drops_windows():
             return False
         return bool((self.unpadded_lengths() >= self.length_limit()).any())
 

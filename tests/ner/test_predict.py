@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from transformers import AutoTokenizer
 
-from hf_tiktoken import ner
+from hf_tiktoken import ner, speed_up
 from tests.ner.test_spans import BILOU, BIO
 
 torch = pytest.importorskip("torch")
@@ -186,7 +186,7 @@ def test_the_training_script_learns_and_reloads(small_model, capsys):
     model, tok = (
         kind.from_pretrained("ner-model") for kind in (AutoModelForTokenClassification, AutoTokenizer)
     )
-    assert ner.predict(model, tok, ["Anna in Rome " * 20])[0][0][:3] == (0, 4, "PER")
+    assert ner.predict(model, speed_up(tok), ["Anna in Rome " * 20])[0][0][:3] == (0, 4, "PER")
 
 
 @pytest.mark.parametrize("tags", [("B-PER", "B-LOC"), ("PER", "LOC")])
