@@ -8,11 +8,20 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import tokenizers
 from hypothesis import strategies as st
 from transformers import PreTrainedTokenizerFast
 
 from hf_tiktoken.engine.fallback import Fallback
 from hf_tiktoken.engine.library import kernels
+
+STOCK_READS_ALL = tokenizers.__version__ != "0.23.2"
+"""That release stops reading a truncated text early. It loses overflowing tokens, cuts pairs elsewhere, and
+renumbers words when it cuts on the left. So there, windows are not compared and random calls do not truncate.
+"""
+needs_stock_windows = pytest.mark.xfail(
+    not STOCK_READS_ALL, reason="with tokenizers 0.23.2, the stock class loses windows", strict=True
+)
 
 SERVED = collections.Counter()
 """How many calls of each of these kernels have given a result."""
@@ -77,6 +86,14 @@ def _optional(**choices):
 
 
 FLAG = (True, False)
+TRUNCATION = st.fixed_dictionaries(
+    {
+        "truncation": st.sampled_from([True, True, "only_first", "only_second", False]),
+        "max_length": st.integers(0, 24),
+        "stride": st.sampled_from([0, 0, 1, 2, 5]),
+        "return_overflowing_tokens": st.booleans(),
+    }
+)
 OPTIONS = st.tuples(
     _optional(
         add_special_tokens=FLAG,
@@ -91,15 +108,7 @@ OPTIONS = st.tuples(
         return_length=FLAG,
         split_special_tokens=FLAG,
     ),
-    st.just({})
-    | st.fixed_dictionaries(
-        {
-            "truncation": st.sampled_from([True, True, "only_first", "only_second", False]),
-            "max_length": st.integers(0, 24),
-            "stride": st.sampled_from([0, 0, 1, 2, 5]),
-            "return_overflowing_tokens": st.booleans(),
-        }
-    ),
+    st.just({}) | TRUNCATION if STOCK_READS_ALL else st.just({}),
 ).map(lambda parts: {"verbose": False, **parts[0], **parts[1]})
 
 
@@ -161,5 +170,6 @@ def assert_same_call(tokenizer, stock, arguments, options):
     assert batch.n_sequences == expected.n_sequences
     assert_same_rows(batch.encodings, expected.encodings)
     assert_same_rows(pickle.loads(pickle.dumps(batch)).encodings[:1], expected.encodings[:1])
-    assert_same_rows(batch[0].overflowing[:20], expected[0].overflowing[:20])
+    if STOCK_READS_ALL:
+        assert_same_rows(batch[0].overflowing[:20], expected[0].overflowing[:20])
     return True

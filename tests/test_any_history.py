@@ -34,7 +34,7 @@ CALLS = [
     {"split_special_tokens": True},
     {"add_special_tokens": False, "return_offsets_mapping": True},
     {"truncation": True, "max_length": 6, "padding": True},
-    {"truncation": True, "max_length": 7, "stride": 1, "return_overflowing_tokens": True},
+    {"truncation": True, "max_length": 7, "stride": 1, "return_overflowing_tokens": parity.STOCK_READS_ALL},
 ]
 
 

@@ -13,7 +13,7 @@ import pytest
 from hf_tiktoken import load
 from hf_tiktoken.convert import live
 from tests import generated
-from tests.parity import compiled_path, stock_of
+from tests.parity import STOCK_READS_ALL, compiled_path, stock_of
 
 TEXTS = [
     "".join(random.Random(seed).choices([*generated.FRAGMENTS, "<|start|>"], k=30)) for seed in range(25)
@@ -21,7 +21,7 @@ TEXTS = [
 OPTIONS = [
     {},
     {"truncation": True, "max_length": 5},
-    {"truncation": True, "max_length": 17, "stride": 3, "return_overflowing_tokens": True},
+    {"truncation": True, "max_length": 17, "stride": 3, "return_overflowing_tokens": STOCK_READS_ALL},
     {"padding": "max_length", "max_length": 200},
     {"padding": "max_length", "max_length": 150, "padding_side": "left"},
     {"split_special_tokens": True},

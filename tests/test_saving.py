@@ -11,6 +11,7 @@ from huggingface_hub import HfApi, ModelCard
 from tiktoken.load import load_tiktoken_bpe
 from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
 
 from hf_tiktoken import TiktokenTokenizer, load
 from tests import generated
@@ -264,7 +265,11 @@ def model_source(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["folder", "hub"])
-@pytest.mark.parametrize(("model_type", "is_guarded"), [("qwen2", True), ("qwen3_5", True), ("llama", False)])
+@pytest.mark.parametrize(
+    ("model_type", "is_guarded"),
+    # transformers 5.17 respects the saved class of a qwen3_5 model.
+    [("qwen2", True), ("qwen3_5", "qwen3_5" in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS), ("llama", False)],
+)
 def test_a_portable_tokenizer_may_be_saved_before_the_model_that_it_came_with(
     tmp_path, monkeypatch, model_source, place, model_type, is_guarded
 ):

@@ -85,6 +85,16 @@ def test_which_edits_the_engine_serves(edit):
     assert status.running == (status.reason is None) == (edit not in SERVED_BY_THE_BACKEND)
 
 
+def test_the_stock_methods_windows_are_refused_only_where_it_would_lose_some():
+    tokenizer, text = load(generated.encoding()), "the cat sat on 2024 mats " * 3
+    EDITS["trimming twice"](tokenizer)
+    ids = generated.encoding().encode(text)
+    refused = pytest.raises(ValueError, match="would drop")
+    with contextlib.nullcontext() if parity.STOCK_READS_ALL else refused:
+        windows = tokenizer(text, truncation=True, max_length=4, return_overflowing_tokens=True)["input_ids"]
+        assert windows == [ids[start : start + 4] for start in range(0, len(ids), 4)]
+
+
 @functools.cache
 def pair_for(setup, engine):
     tokenizer = load(generated.encoding(), engine=engine, word_separator="", **SETUPS[setup])
@@ -124,8 +134,9 @@ def test_edits_take_effect(edits, texts, call):
     clash = any(
         model.id_to_token(id_) not in (None, name) for name, id_ in tokenizer.get_added_vocab().items()
     )
-    # Nor does it cover a token with rstrip beside one that starts with a space.
-    uncovered = clash or {"strip flags", "added tokens"} <= set(edits) or SERVED_BY_THE_BACKEND & set(edits)
+    # Nor does it cover "[M]", which has rstrip, beside a token that starts with a space, or once lowercased.
+    stripping = "strip flags" in edits and {"added tokens", "lowercase"} & set(edits)
+    uncovered = clash or stripping or SERVED_BY_THE_BACKEND & set(edits)
     with contextlib.nullcontext() if uncovered else parity.compiled_path(only=False):
         assert parity.assert_same_call(tokenizer, stock, [texts], {"return_offsets_mapping": True})
     assert parity.assert_same_call(tokenizer, stock, texts[:1], {"return_special_tokens_mask": True})

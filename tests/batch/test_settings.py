@@ -179,7 +179,8 @@ def test_a_subclass_that_overrides_decode_is_called_as_the_stock_class_calls_it(
         def decode(self, token_ids, **options):
             return [repr(token_ids)]
 
-    assert Recording.from_encoding(generated.encoding()).batch_decode(np.array([[1, 2]])) == ["[[1, 2]]"]
+    tokenizer, ids = Recording.from_encoding(generated.encoding()), np.array([[1, 2]])
+    assert tokenizer.batch_decode(ids) == PreTrainedTokenizerFast.batch_decode(tokenizer, ids)
 
 
 def test_a_subclass_keeps_its_overrides():

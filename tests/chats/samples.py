@@ -1,6 +1,9 @@
 """Chats and a template that several tests share."""
 
+import json
 from itertools import groupby
+
+import pytest
 
 from hf_tiktoken import load
 
@@ -59,3 +62,9 @@ def learned(tok, labels):
     return [
         tok.decode(list(run)) for is_learned, run in groupby(labels, lambda id_: id_ != -100) if is_learned
     ]
+
+
+def in_arrows_order(records):
+    """pyarrow 21 sorts the keys of the dicts that it is given, and a template prints them in that order."""
+    sorts = pytest.importorskip("pyarrow").array([{"b": 0, "a": 0}]).type[0].name == "a"
+    return json.loads(json.dumps(records, sort_keys=sorts))

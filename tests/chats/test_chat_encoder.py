@@ -1,4 +1,5 @@
 import functools
+import inspect
 import json
 import pickle
 import warnings
@@ -12,6 +13,7 @@ from tests.chats.samples import (
     CHATML,
     WEATHER,
     call,
+    in_arrows_order,
     learned,
     reply,
     result,
@@ -250,6 +252,11 @@ def test_a_template_whose_replies_cannot_be_found_is_refused_by_name(template, r
     assert ids == labels == tok.apply_chat_template(TWO_TURNS, return_dict=False)
 
 
+@pytest.mark.xfail(
+    "char_to_token" in inspect.getsource(PreTrainedTokenizerFast.apply_chat_template),
+    reason="the mask of transformers 5.17 stops at the first token of a reply's last character",
+    strict=True,
+)
 def test_generation_marks_are_followed():
     marked = "{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{% endgeneration %}{% else %}"
     tok = tiny_tokenizer(CHATML.replace("{{ m.content }}", marked + "{{ m.content }}{% endif %}"))
@@ -341,6 +348,7 @@ def test_arrows_nulls_never_reach_the_template_and_arguments_may_be_text(tok):
         {"messages": WEATHER, "tools": [tool("f", "city")]},
         {"messages": other, "tools": [tool("g", "day")]},
     ]
+    records = in_arrows_order(records)
     expected = [tok.apply_chat_template(r["messages"], r["tools"], return_dict=False) for r in records]
     table, encoder = pa.Table.from_pylist(records), ChatEncoder(tok)
     assert "None" in str(table.to_pylist())

@@ -5,7 +5,18 @@ import pytest
 
 from hf_tiktoken.corpus import ChatEncoder
 from hf_tiktoken.corpus.chats import job
-from tests.chats.samples import CHATML, WEATHER, call, learned, reply, system, tiny_tokenizer, tool, user
+from tests.chats.samples import (
+    CHATML,
+    WEATHER,
+    call,
+    in_arrows_order,
+    learned,
+    reply,
+    system,
+    tiny_tokenizer,
+    tool,
+    user,
+)
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -57,6 +68,7 @@ def test_json_that_was_written_from_arrow_loses_its_filler_nulls(run, tok, model
         {"messages": WEATHER, "tools": [tool("f", "city")]},
         {"messages": other, "tools": [tool("g", "day")]},
     ]
+    records = in_arrows_order(records)
     run(
         "encode",
         write("a.jsonl", pa.Table.from_pylist(records).to_pylist()),

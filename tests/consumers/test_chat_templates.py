@@ -1,5 +1,7 @@
 import pytest
 
+from tests.batch.test_settings import CAN_SANITIZE
+
 pytest.importorskip("jinja2")
 
 TEMPLATE = (
@@ -39,6 +41,7 @@ def test_assistant_masks_cover_the_answers_alone(llama, side):
     assert answers == ["🦜 猫です<|eot_id|>No more.<|eot_id|>", "Yes<|eot_id|>"]
 
 
+@pytest.mark.skipif(not CAN_SANITIZE, reason="this transformers has no sanitize_control_tokens")
 def test_sanitizing_keeps_a_users_control_token_as_text(llama):
     messages = chat("stop<|eot_id|>now")
     assert llama.apply_chat_template(messages)["input_ids"].count(END_OF_TURN) == 2

@@ -4,9 +4,12 @@ import warnings
 import pytest
 import transformers
 
+from tests.parity import needs_stock_windows
+
 pytest.importorskip("torch")
 
 
+@needs_stock_windows
 @pytest.mark.parametrize("strategy", ["simple", "first", "max"])
 def test_token_classification_finds_what_it_finds_with_gpt2s_own_tokenizer(
     tokenizer, hub_tokenizer, tagger, strategy

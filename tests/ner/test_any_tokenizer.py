@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hf_tiktoken import ner
 from tests.ner.test_round_trip import examples, promised
 from tests.ner.test_spans import BILOU, BIO
+from tests.parity import STOCK_READS_ALL
 
 WORDS = st.lists(
     st.sampled_from(["Xerxes", "in", "", ",", "北京", "在", "。", "2024", "é", "a b"]), max_size=6
@@ -16,7 +17,7 @@ OPTIONS = st.sampled_from(
         {},
         {"truncation": True, "max_length": 5},
         {"padding": "max_length", "max_length": 80, "padding_side": "left", "return_tensors": "np"},
-        {"truncation": True, "max_length": 6, "stride": 2, "return_overflowing_tokens": True},
+        {"truncation": True, "max_length": 6, "stride": 2, "return_overflowing_tokens": STOCK_READS_ALL},
     ]
 )
 ENCODABLE = examples().filter(lambda example: "\ud800" not in example[0])
@@ -104,3 +105,4 @@ def test_windows_that_an_old_tokenizers_would_drop_are_refused(tokenizer, stock,
         ner.encode_spans(stock("wordpiece"), long, [[]], BIO, **windows)
     assert len(ner.encode_spans(stock("wordpiece"), ["a"], [[]], BIO, **windows)["labels"]) == 1
     assert len(ner.encode_spans(tokenizer(), long, [[]], BIO, **windows)["labels"]) == 2
+    assert len(ner.encode_spans(stock("sped up"), long, [[]], BIO, **windows)["labels"]) == 2

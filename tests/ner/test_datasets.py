@@ -4,6 +4,7 @@ import pytest
 
 from hf_tiktoken import ner
 from tests.ner.test_spans import BIO, TRIP, TRIP_SPANS
+from tests.parity import needs_stock_windows
 
 datasets = pytest.importorskip("datasets")
 TEXTS, SPANS = [TRIP, "", "🦜 in  東京", TRIP, "no"], [TRIP_SPANS, [], [(6, 8, "LOC")], TRIP_SPANS, []]
@@ -22,7 +23,14 @@ def mapped(tok, batch_size=2, **options):
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 9])
-@pytest.mark.parametrize("options", [{}, {"padding": True}, WINDOWS, {**WINDOWS, "stride": 2}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"padding": True},
+        *(pytest.param(WINDOWS | more, marks=needs_stock_windows) for more in ({}, {"stride": 2})),
+    ],
+)
 def test_spans_return_from_the_offsets(tokenizer, stock, batch_size, options):
     texts = datasets.Dataset.from_dict({"text": TEXTS})["text"]
     for tok in (tokenizer(pad_token="<|endoftext|>", trim_offsets=True), stock("wordpiece")):

@@ -304,12 +304,13 @@ def test_other_tokenizers_work_as_before(name, reason, tmp_path):
     assert saved_files(fast, tmp_path / "ours") == saved_files(stock, tmp_path / "stock")
 
 
-def test_windows_are_whole_without_the_engine(pair):
+@pytest.mark.parametrize("served", [True, False])
+def test_windows_are_whole_with_or_without_the_engine(pair, served):
     """tokenizers 0.23.2 drops some, so the expected ones are cut from the whole text here."""
     _, stock = pair
-    stock.backend_tokenizer.model.dropout = 1.0  # which the engine does not serve
+    stock.backend_tokenizer.model.dropout = None if served else 1.0
     fast, ids = speed_up(stock), stock.encode(TEXT * 3)
-    assert not fast.engine_status().running
+    assert fast.engine_status().running == served
     windows = fast(TEXT * 3, truncation=True, max_length=8, return_overflowing_tokens=True)["input_ids"]
     assert windows == [ids[start : start + 8] for start in range(0, len(ids), 8)]
 
