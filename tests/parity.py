@@ -146,7 +146,7 @@ def assert_same_data(ours, theirs):
     assert list(ours.keys()) == list(theirs.keys())
     for key, expected in theirs.items():
         assert type(ours[key]) is type(expected), key
-        if isinstance(expected, list):
+        if isinstance(expected, list | int):
             assert ours[key] == expected, key
         else:
             assert (ours[key].dtype, ours[key].shape) == (expected.dtype, expected.shape), key

@@ -129,6 +129,8 @@ def test_edits_take_effect(edits, texts, call):
         with contextlib.suppress(ValueError):  # a prefix space cannot go on other splitting
             EDITS[edit](tokenizer)
     stock = parity.stock_of(tokenizer)
+    if stock.get_added_vocab() != tokenizer.get_added_vocab():  # copying renumbered them for the new model
+        stock._tokenizer = tokenizer.backend_tokenizer
     # A new model can give an added token's id to another token, which the engine does not cover.
     model = stock.backend_tokenizer.model
     clash = any(

@@ -65,6 +65,6 @@ def learned(tok, labels):
 
 
 def in_arrows_order(records):
-    """pyarrow 21 sorts the keys of the dicts that it is given, and a template prints them in that order."""
+    """pyarrow 21 sorts the keys of the dicts that it is given, and a template prints tools in that order."""
     sorts = pytest.importorskip("pyarrow").array([{"b": 0, "a": 0}]).type[0].name == "a"
-    return json.loads(json.dumps(records, sort_keys=sorts))
+    return [each | {"tools": json.loads(json.dumps(each["tools"], sort_keys=sorts))} for each in records]

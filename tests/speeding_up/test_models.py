@@ -11,7 +11,7 @@ from operator import methodcaller
 
 import pytest
 from hypothesis import given, settings
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, LlamaTokenizer
 
 from hf_tiktoken import speed_up
 from tests import generated, parity
@@ -113,8 +113,10 @@ def test_copies_and_saved_files(pair, tmp_path):
     is_small = EVERYTHING or len(stock) < 60_000
     copies = [copy.copy(fast), *([copy.deepcopy(fast), pickle.loads(pickle.dumps(fast))] if is_small else [])]
     expected = saved_files(stock, tmp_path / "stock")
+    # transformers 5.17 loads DeepSeek V3 as Llama 2, with a "▁" that has no token. The engine declines that.
+    is_misloaded = isinstance(stock, LlamaTokenizer) and "▁" not in stock.get_vocab()
     for index, each in enumerate(copies):
         is_same = saved_files(each, tmp_path / str(index)) == expected
         assert is_same, index
-        with parity.compiled_path():
+        with parity.compiled_path(only=not is_misloaded):
             assert each.encode("Hello 2024") == stock.encode("Hello 2024")
