@@ -96,13 +96,14 @@ def test_large_batches(small, tensors):
     assert_same_data(batch, small[1](texts, texts[::-1], **options, return_tensors=tensors))
 
 
-def test_lists_hold_the_right_number_of_references(small):
+def test_lists_hold_the_right_number_of_references(tokenizer):
     from sys import getrefcount
 
-    first = small[0]("café " * 1000, return_offsets_mapping=True)
+    # Its id must be large, since Python does not count references to small integers.
+    first = tokenizer()(" café" * 1000, return_offsets_mapping=True)
     shared = first["input_ids"][1], first["offset_mapping"][1]
     before = list(map(getrefcount, shared))
-    second = small[0]("café " * 1000, return_offsets_mapping=True)
+    second = tokenizer()(" café" * 1000, return_offsets_mapping=True)
     assert [count - old for count, old in zip(map(getrefcount, shared), before, strict=True)] == [1000, 1]
     del second
     assert list(map(getrefcount, shared)) == before

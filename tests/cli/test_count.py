@@ -274,7 +274,7 @@ def test_an_estimate_says_why(run, data):
         (["--chat", "-", "-e", "gpt2"], "[]\n{\n", "line 2: not valid JSON"),
         (["--chat", "-", "-e", "gpt2"], "[]\n\n[5]\n", "line 3: messages[0] must be an object"),
         (["--chat", "-"], '{"messages": []\n{"messages": []}', "starts on line 1"),
-        (["--chat", "-"], "\n[\n{},\n]", "line 4: not valid JSON"),
+        (["--chat", "-"], "\n[\n{},\n}", "line 4: not valid JSON"),
         pytest.param(["--chat", "-"], "[" * 100_000, "nested too deeply", id="deep"),
         (["--chat", "-"], '{"custom_id": "a", "url": "/v1/embeddings", "body": {}}', "/v1/embeddings"),
         (["--chat", "-"], "", "is empty"),
