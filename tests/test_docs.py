@@ -23,7 +23,7 @@ OPTIONAL_LIBRARIES = {
     "llama_index.core": r"from llama_index",
     "pyarrow": r"pyarrow|\.parquet",
     "ray": r"import ray",
-    "torch": r"torch|[\"']pt[\"']",
+    "torch": r"torch|AutoModel|[\"']pt[\"']",
 }
 
 
