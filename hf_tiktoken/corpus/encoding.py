@@ -34,7 +34,8 @@ class DocumentEncoder:
     position_ids: bool = False
 
     def __call__(self, texts: Texts) -> TokenRows:
-        tokens = self.encoder.encode(texts, None if self.match_special else frozenset())
+        encode = self.encoder.encode if self.match_special else self.encoder.encode_without_special_tokens
+        tokens = encode(texts, offsets=self.offsets)
         extras = {OFFSETS: self._offsets_of(tokens)} if self.offsets else {}
         rows = TokenRows(tokens.ids, tokens.row_starts, extras)
         rows = surround(rows, *self.markers, self._markers_in(rows) if self.match_special else None)

@@ -24,6 +24,8 @@ from hf_tiktoken.engine.tokens import Allowed, ShortCall, Tokens, as_lists
 from hf_tiktoken.vocab.spec import SavedModel, Spec
 
 NO_SPECIAL_TOKENS: frozenset[str] = frozenset()
+_UNREACHABLE = "\ufdd0 "
+"""A noncharacter, and a space, which SentencePiece's steps never leave in a text."""
 
 
 class EncodingPath(Protocol):
@@ -99,6 +101,45 @@ class Encoder:
     ) -> FlatTokens:
         """As `encode`, but as flat arrays, and with the names of special tokens read as plain text."""
         return self.encode(texts, NO_SPECIAL_TOKENS, offsets).flat(offsets, word_ids)
+
+    def encode_without_special_tokens(self, texts: Texts, offsets: bool = False) -> Tokens:
+        """As `encode` with none allowed, but a Unigram model does not find them among its own pieces either.
+
+        `tokenizers` does, as in "<s>10</s>". SentencePiece does not, and a corpus must get no false EOS.
+        """
+        tokens, is_special = self.encode(texts, NO_SPECIAL_TOKENS, offsets), self._is_special_piece
+        rows = [] if is_special is None else tokens.rows_with(is_special.take(tokens.ids))
+        if not rows or (plain := self._without_special_pieces) is None:
+            return tokens
+        strings = as_strings(own_texts(texts))
+        return tokens.with_rows(rows, plain.encode([strings[row] for row in rows], NO_SPECIAL_TOKENS))
+
+    @lazy
+    def _is_special_piece(self) -> np.ndarray | None:
+        """By id, whether it is a special token that other pieces could spell. None for a model of bytes."""
+        if any(step["type"] == "ByteLevel" for step in self.spec.pre_tokenizer):
+            return None
+        is_special = np.zeros(self.n_ids, bool)
+        for token in self.spec.added_tokens:
+            is_special[token.id] = token.special and len(token.content) > 1 and token.id != self.unknown_id
+        return is_special
+
+    @lazy
+    def _without_special_pieces(self) -> "Encoder | None":
+        """The same ids, but those have names that no text can reach. None unless the model is Unigram."""
+        model, is_special = self.spec.model, self._is_special_piece
+        if is_special is None or not isinstance(model, SavedModel):
+            return None
+        if not isinstance((saved := model.read())["vocab"], list):
+            return None
+
+        def renamed(id_: int, name: str) -> str:
+            return _UNREACHABLE + name if is_special[id_] else name
+
+        saved["vocab"] = [(renamed(id_, name), score) for id_, (name, score) in enumerate(saved["vocab"])]
+        added = tuple(t._replace(content=renamed(t.id, t.content)) for t in self.spec.added_tokens)
+        model = saved_model(json.dumps(saved).encode(), is_live=False)
+        return Encoder(replace(self.spec, model=model, added_tokens=added), use_engine=False)
 
     def ids_of(self, text: str, allowed: Allowed = None) -> list[int]:
         """The ids of one text."""

@@ -36,6 +36,8 @@ _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 _ROBERTA = _LLAMA | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"}
 _GPT2 = {"bos": _END, "eos": _END, "unk": _END}
 _DEBERTA = _BERT | {"bos": "[CLS]", "eos": "[SEP]"}
+_WITH_TYPE_IDS: JsonObject = {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
+_PADS_LEFT: JsonObject = {"padding_side": "left"}
 
 # By model type. A class has the name of its model type, apart from letter case and punctuation.
 _CLASS_ROLES = {
@@ -53,11 +55,12 @@ _CLASS_ROLES = {
     "gemma gemma2 gemma3": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
 }
 _CLASS_SETTINGS: dict[str, JsonObject] = {
-    "bert electra ernie convbert layoutlm": {
-        "model_input_names": ["input_ids", "token_type_ids", "attention_mask"]
-    },
-    "deberta deberta-v2": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
-    "llama gemma gemma2 gemma3 chatglm4 phi3small": {"padding_side": "left"},
+    "bert electra ernie convbert layoutlm mobilebert squeezebert markuplm": _WITH_TYPE_IDS,
+    "dpr dpr-context-encoder dpr-question-encoder": _WITH_TYPE_IDS,
+    "deberta deberta-v2 layoutlmv2": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
+    "fnet": {"model_input_names": ["input_ids", "token_type_ids"]},
+    "llama code_llama gemma gemma2 gemma3 chatglm4 phi3small": _PADS_LEFT,
+    "cohere cohere2 ergo siglip2 xlnet": _PADS_LEFT,
 }
 
 

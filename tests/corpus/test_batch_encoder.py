@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 from hf_tiktoken import load
 from hf_tiktoken.corpus import BatchEncoder
@@ -166,3 +167,17 @@ def test_a_pickled_encoder_needs_no_vocabulary_file(data, tmp_path):
     bare = os.environ | {"HF_TIKTOKEN_VOCAB_DIR": str(tmp_path), "HF_TIKTOKEN_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", program], input=pickled, env=bare)
     assert printed.strip() == b"[[15496, 995]]"
+
+
+@pytest.mark.parametrize("engine", ["compiled", "tokenizers"])
+def test_a_unigram_model_finds_no_special_token_among_its_own_pieces(engine):
+    sentencepiece = pytest.importorskip("sentencepiece")
+    makers = sentencepiece.SentencePieceProcessor(hf_hub_download("google-t5/t5-small", "spiece.model"))
+    texts = ["Price: <s>10</s> 8 euros", "No markup", "<pad></s></s>", "a <extra_id_0> b", "＜/s＞"]
+    t5 = load("google-t5/t5-small", engine=engine)
+    t5.add_tokens(["<new>"])
+    assert t5.eos_token_id in t5.encode(texts[0], add_special_tokens=False, split_special_tokens=True)
+    encoded = BatchEncoder(t5, offsets=True)({"text": [*texts, "</s><new>"]})
+    assert encoded["input_ids"][:-1] == makers.encode(texts, add_eos=True)
+    assert encoded["input_ids"][-1] == [*makers.encode("</s>"), len(t5) - 1, t5.eos_token_id]
+    assert [texts[0][start:end] for start, end in encoded["offset_mapping"][0][7:11]] == list("</s>")

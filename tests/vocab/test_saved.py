@@ -102,6 +102,20 @@ def test_the_defaults_are_those_of_transformers(model_type):
     assert generic | config.class_settings() == {name: getattr(theirs, name) for name in names}
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("CodeLlama", "Cohere", "XLNet", "Siglip2", "DPRContextEncoder", "DPRQuestionEncoder", "DPRReader"),
+        *("MobileBert", "SqueezeBert", "MarkupLM", "LayoutLMv2", "FNet", "Funnel", "BigBird"),
+    ],
+)
+def test_the_settings_of_other_classes_are_those_of_transformers(name):
+    theirs, names = getattr(transformers, f"{name}Tokenizer"), ("model_input_names", "padding_side")
+    generic = {name: getattr(PreTrainedTokenizerFast, name) for name in names}
+    settings = Config(tokenizer_class=f"{name}Tokenizer").class_settings()
+    assert generic | settings == {name: getattr(theirs, name) for name in names}
+
+
 def test_words_get_no_second_space_where_the_tokenizer_adds_its_own(tmp_path):
     backend = Tokenizer(models.BPE({"▁": 0, "a": 1, "b": 2, "▁a": 3, "▁b": 4}, [("▁", "a"), ("▁", "b")]))
     backend.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
