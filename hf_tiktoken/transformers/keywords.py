@@ -10,6 +10,7 @@ from tokenizers import AddedToken
 from hf_tiktoken._support.keywords import refuse_near_misses
 from hf_tiktoken.vocab import Spec, steps
 from hf_tiktoken.vocab.folders import HUB_OPTIONS
+from hf_tiktoken.vocab.saved import with_class_prefix
 from hf_tiktoken.vocab.sources import RANK_OPTIONS
 
 EngineMode = Literal["auto", "compiled", "tokenizers"]
@@ -100,8 +101,22 @@ _BERT_FIELDS = {
 }
 
 
-def with_bert_options(spec: Spec, given: Mapping[str, Any]) -> Spec:
-    """`spec` with the options that are `given`, such as `do_lower_case`, if it has BERT's normalizer."""
+_LOWERING_CLASSES = ("albert", "debertav2", "rembert", "xlnet")
+"""These build other normalizers than BERT's from their options."""
+
+
+def with_class_options(spec: Spec, given: Mapping[str, Any]) -> Spec:
+    """`spec` with the options that are `given` for a model's own class, such as `do_lower_case`."""
+    for name in ("do_lower_case", "keep_accents") if spec.class_name in _LOWERING_CLASSES else ():
+        if given.get(name) not in (None, spec.settings.get(name)):
+            raise ValueError(
+                f"Only the model's own class can apply {name}= here. "
+                f"Use speed_up(AutoTokenizer.from_pretrained(..., {name}={given[name]}))."
+            )
+    if prefix := {
+        name: given[name] for name in ("add_prefix_space", "legacy") if given.get(name) is not None
+    }:
+        spec = with_class_prefix(spec, {**spec.settings, **prefix})
     fields = {field: given[name] for name, field in _BERT_FIELDS.items() if given.get(name) is not None}
     changed = ({**step, **fields} if step["type"] == "BertNormalizer" else step for step in spec.normalizer)
     return replace(spec, normalizer=tuple(changed))

@@ -40,7 +40,7 @@ from hf_tiktoken.transformers.keywords import (
     LoadOptions,
     StockOptions,
     for_resolve,
-    with_bert_options,
+    with_class_options,
     with_whisper_prompt,
 )
 from hf_tiktoken.vocab import Source, Spec, resolve, sources, steps
@@ -146,7 +146,7 @@ class TiktokenTokenizer(EngineCalls):
         if "pad_token" not in spec.roles and given.get("eos_token"):
             given.setdefault("pad_token", given["eos_token"])
         settings = {key: value for key, value in spec.settings.items() if key != "tokenizer_class"}
-        spec = with_whisper_prompt(with_bert_options(spec, given), settings, given)
+        spec = with_whisper_prompt(with_class_options(spec, given), settings, given)
         tokenizer = cls(*inputs, **settings | given, _spec=spec)
         tokenizer._saves_portable = saving.was_saved_portable(spec.settings)
         return tokenizer

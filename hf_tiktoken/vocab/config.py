@@ -107,15 +107,22 @@ class Config:
         """As `class_roles`, for the settings in which a class differs from the generic one."""
         return self._class_entry(_CLASS_SETTINGS)
 
-    def _class_entry(self, table: Mapping[str, JsonObject]) -> JsonObject:
-        def plain(name: str) -> str:
-            return "".join(filter(str.isalnum, name.lower()))
-
+    def class_name(self) -> str:
+        """That of the class or else the model type, as `plain_name` writes it. Empty for a generic class."""
         names_a_class = "tokenizer_class" in self.settings or self.tokenizer_class
-        wanted = plain(self.tokenizer_class.removesuffix("Tokenizer") if names_a_class else self.model_type)
-        return next(
-            (dict(entry) for types, entry in table.items() if wanted in map(plain, types.split())), {}
+        return plain_name(
+            self.tokenizer_class.removesuffix("Tokenizer") if names_a_class else self.model_type
         )
+
+    def _class_entry(self, table: Mapping[str, JsonObject]) -> JsonObject:
+        wanted = self.class_name()
+        return next(
+            (dict(entry) for types, entry in table.items() if wanted in map(plain_name, types.split())), {}
+        )
+
+
+def plain_name(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def read_config(folder: Path) -> Config:

@@ -6,7 +6,7 @@ Nearly all of such a file is its "model" object, so that part is set aside as by
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from hf_tiktoken._support import cache
 from hf_tiktoken.vocab import steps
 from hf_tiktoken.vocab.config import Config, added_token
 from hf_tiktoken.vocab.families import TEKKEN_PATTERN
-from hf_tiktoken.vocab.spec import AddedToken, JsonObject, SavedModel, Spec
+from hf_tiktoken.vocab.spec import AddedToken, JsonObject, SavedModel, Spec, Step
 
 COMPONENTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _MODEL_KEY = re.compile(rb'"model"\s*:\s*(?=\{)')
@@ -23,6 +23,17 @@ _VOCAB_KEY = re.compile(r'"vocab"\s*:\s*(?=[{\[])')
 _MALFORMED = ValueError, KeyError, TypeError, AttributeError, RecursionError
 """What reading JSON of the wrong shape can raise."""
 _END_OF_TEXT = "<|endoftext|>"
+_SWITCHING_PREFIX = (
+    "albert",
+    "barthez",
+    "bigbird",
+    "camembert",
+    "layoutxlm",
+    "rembert",
+    "xglm",
+    "xlmroberta",
+    "xlnet",
+)
 _CODE_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 _CACHED_FROM_BYTES = 200_000
 """A smaller model is parsed in less time than the disk cache is worth."""
@@ -77,6 +88,10 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
     is_llama_in_name_only = config.tokenizer_class == "LlamaTokenizer" and steps.is_byte_level(
         components["pre_tokenizer"]
     )
+    # Beside another model's config.json, such as Mistral's or Phi-3's, AutoTokenizer takes the file as it is.
+    has_other_class = "llama" in config.class_name() and not (
+        config.tokenizer_class and config.model_type in ("", "llama")
+    )
     spec = Spec(
         name,
         model,
@@ -84,6 +99,7 @@ def saved_spec(content: bytes, file: str, name: str, config: Config) -> Spec:
         # AutoTokenizer, too, sets Llama's class aside for a byte-level file, such as DeepSeek's.
         settings=({} if is_llama_in_name_only else config.class_settings()) | dict(config.settings),
         saved_call=call,
+        class_name="" if is_llama_in_name_only or has_other_class else config.class_name(),
         **components,  # type: ignore[arg-type]
     )
     return _with_switches(spec.with_roles(roles), config)
@@ -176,7 +192,7 @@ def _with_switches(spec: Spec, config: Config) -> Spec:
     """Apply the options that a model's own class would. A generic class leaves the file's steps alone."""
     pre_tokenizer, post_processor = spec.pre_tokenizer, spec.post_processor
     if not steps.is_byte_level(pre_tokenizer):
-        return spec
+        return with_class_prefix(spec, {**config.settings, **config.switches})
     if config.switches.get("fix_mistral_regex") and pre_tokenizer[0]["type"] == "Split":
         pre_tokenizer = ({**pre_tokenizer[0], "pattern": {"Regex": TEKKEN_PATTERN}}, *pre_tokenizer[1:])
     if config.tokenizer_class or "tokenizer_class" not in config.settings:
@@ -187,3 +203,35 @@ def _with_switches(spec: Spec, config: Config) -> Spec:
         if (prefix, trims) != before and (trims or before[1]):
             post_processor = steps.with_trimming(post_processor, trims, prefix)
     return replace(spec, pre_tokenizer=pre_tokenizer, post_processor=post_processor)
+
+
+def with_class_prefix(spec: Spec, options: Mapping[str, object]) -> Spec:
+    """Put SentencePiece's "▁" before texts as the model's class does, given `add_prefix_space` and `legacy`.
+
+    Llama's files put one after every special token too, which its class does only if it is `legacy`.
+    """
+    name, wanted = spec.class_name, options.get("add_prefix_space")
+    if name in _SWITCHING_PREFIX and wanted is not None:
+        scheme = {"prepend_scheme": "always" if wanted else "never"}
+
+        def switched(steps: Iterable[Step]) -> tuple[Step, ...]:
+            # The oldest files have another field for the same thing.
+            return tuple(
+                {key: value for key, value in step.items() if key != "add_prefix_space"} | scheme
+                if step["type"] == "Metaspace"
+                else step
+                for step in steps
+            )
+
+        return replace(spec, pre_tokenizer=switched(spec.pre_tokenizer), decoder=switched(spec.decoder))
+    is_legacy = name == "llama" and options.get("legacy")
+    is_off = any(step.get("prepend_scheme") == "never" for step in spec.pre_tokenizer)
+    has_prefix = not is_off if wanted is None else wanted
+    is_as_saved = is_legacy and has_prefix and any(step["type"] == "Prepend" for step in spec.normalizer)
+    if name not in ("llama", "codellama") or is_as_saved or steps.is_byte_level(spec.pre_tokenizer):
+        return spec
+    metaspace = {"type": "Metaspace", "replacement": "▁", "split": False}
+    metaspace["prepend_scheme"] = "never" if not has_prefix else "always" if is_legacy else "first"
+    decoder = [step for step in spec.decoder if step["type"] != "Strip"]
+    decoder += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] if has_prefix else []
+    return replace(spec, normalizer=(), pre_tokenizer=(metaspace,), decoder=tuple(decoder))

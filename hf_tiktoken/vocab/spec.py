@@ -83,6 +83,8 @@ class Spec:
     """The rest of the tokenizer's configuration, such as `chat_template` and `model_max_length`."""
     saved_call: Mapping[str, Step] = field(default_factory=dict, repr=False)
     """The "truncation" and "padding" of a tokenizer.json that has them. Only the class looks at these."""
+    class_name: str = ""
+    """The model's own tokenizer class, such as "xlmroberta", which decides what some options mean."""
     assumption: str = ""
     """What was taken for granted because the source did not say, as a sentence for the user."""
     ranks_assumed: bool = False

@@ -3,11 +3,13 @@
 import inspect
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 
 import pytest
 import transformers
+from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers
@@ -70,6 +72,55 @@ def test_a_models_class_applies_the_configured_options(tmp_path):
     found = build_backend(resolve(tmp_path)).encode(TEXT)
     assert (found.ids, found.offsets) == (expected.ids, expected.offsets)
     assert found.ids != theirs.encode(TEXT)
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("llama2", {"legacy": False}),
+        ("llama2", {"add_prefix_space": False}),
+        ("llama2", {"legacy": False, "add_prefix_space": True}),
+        ("FacebookAI/xlm-roberta-base", {"add_prefix_space": False}),
+    ],
+    ids=str,
+)
+def test_sentencepieces_prefix_goes_where_the_class_puts_it(
+    source, options, is_configured, request, tmp_path
+):
+    if "/" in source:
+        for name in ("tokenizer.json", "tokenizer_config.json", "config.json"):
+            shutil.copy(hf_hub_download(source, name), tmp_path)
+    else:
+        shutil.copytree(request.getfixturevalue("model_folder")(source), tmp_path, dirs_exist_ok=True)
+    if is_configured:
+        config = tmp_path / "tokenizer_config.json"
+        config.write_text(json.dumps(json.loads(config.read_bytes()) | options))
+    passed, texts = {} if is_configured else options, ["Hi</s>\n<s> [INST] a", " indented", "x"]
+    theirs, ours = AutoTokenizer.from_pretrained(tmp_path, **passed), load(tmp_path, **passed)
+    ids = theirs(texts)["input_ids"]
+    assert ids != [
+        row.ids for row in Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode_batch(texts)
+    ]
+    assert ours(texts)["input_ids"] == ids
+    assert ours.batch_decode(ids, True) == theirs.batch_decode(ids, True)
+
+
+@pytest.mark.parametrize("model_type", ["llama", "mistral", "mixtral", "phi3"])
+@pytest.mark.parametrize("name", ["LlamaTokenizer", "CodeLlamaTokenizer", "PreTrainedTokenizerFast"])
+def test_llamas_class_counts_where_auto_tokenizer_takes_it(model_folder, tmp_path, model_type, name):
+    shutil.copy(model_folder("llama2") / "tokenizer.json", tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": name, "legacy": False}))
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
+    text, bare = "Hi</s>\n<s> [INST] a", {"add_special_tokens": False}
+    assert load(tmp_path).encode(text, **bare) == AutoTokenizer.from_pretrained(tmp_path).encode(text, **bare)
+
+
+def test_an_option_that_only_the_models_class_can_apply_is_refused(tmp_path):
+    AutoTokenizer.from_pretrained("google-t5/t5-small").save_pretrained(tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "AlbertTokenizer"}')
+    with pytest.raises(ValueError, match="own class can apply do_lower_case"):
+        load(tmp_path, do_lower_case=False)
 
 
 def test_whisper_refuses_what_it_does_not_know():
