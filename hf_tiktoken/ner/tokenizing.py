@@ -89,6 +89,7 @@ class CallOptions(TypedDict, total=False):
     word_separator: str
 
 
+_CONTROL_CHARACTERS = frozenset(map(chr, [*range(0x20), *range(0x7F, 0xA0)])).difference("\t\n\r")
 _OPTIONS = CallOptions.__optional_keys__
 # With these options, the result for a bare string is not simply the first row of the result for a list.
 _CHANGING_SHAPES = frozenset(
@@ -129,6 +130,8 @@ class TokenizerCall:
             raise TypeError(
                 f"{type(tokenizer).__name__} gives no offsets. Pass a fast tokenizer, such as load(name)."
             )
+        if not axis.words:
+            _check_first_characters(tokenizer, axis.examples)
         self.batch = AlignedBatch.of(encoded, axis, int(self.pair), options.get("stride", 0), self.from_left)
         if options.get("return_overflowing_tokens") and self._may_lack_windows():
             raise RuntimeError(
@@ -190,6 +193,19 @@ class TokenizerCall:
 @functools.cache
 def _library_drops_windows() -> bool:
     return importlib.metadata.version("tokenizers") == "0.23.2"
+
+
+def _check_first_characters(tokenizer: PreTrainedTokenizerFast, texts: Sequence[Sequence[str]]) -> None:
+    """If SentencePiece's normalizer drops a text's first character, `tokenizers` shifts all its offsets."""
+    firsts = [text[:1] for text in texts]
+    for first in sorted(_CONTROL_CHARACTERS.intersection(firsts)):
+        probe = f"{first} a"
+        offsets = tokenizer(probe, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+        if offsets and offsets[-1][1] != len(probe):
+            raise ValueError(
+                f"Example {firsts.index(first)} starts with the control character {first!r}, after which "
+                "this tokenizer gives wrong offsets. Put a space in its place."
+            )
 
 
 def _refuse(options: CallOptions) -> None:

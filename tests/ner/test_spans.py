@@ -285,3 +285,15 @@ def test_io_labels_hold_spans_unless_two_would_merge(tokenizer, n_examples):
     with pytest.raises(ValueError, match=r"Example 0 has two LOC spans in a row.*label_names"):
         ner.encode_spans(tokenizer(), texts, [[(3, 6, "LOC"), (7, 11, "LOC")]] * n_examples, labels)
     assert ner.label_names(labels) == ["O", "B-LOC", "I-LOC"]
+
+
+def test_a_text_whose_offsets_the_tokenizer_shifts_is_refused():
+    from transformers import AutoTokenizer
+
+    texts, spans, labels = ["Hi", "\x1b I saw Rome"], [[], [(8, 12, "LOC")]], ["O", "B-LOC"]
+    shifting = AutoTokenizer.from_pretrained("google-t5/t5-small")
+    assert shifting(texts[1], return_offsets_mapping=True)["offset_mapping"][-2][1] != len(texts[1])
+    with pytest.raises(ValueError, match="Example 1 starts with the control character"):
+        ner.encode_spans(shifting, texts, spans, labels)
+    bert = AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
+    assert ner.encode_spans(bert, texts, spans, labels)["labels"][1] == [-100, 0, 0, 1, -100]
