@@ -33,7 +33,7 @@ def probe_texts(vocabulary: Vocabulary) -> Iterator[str]:
 
 
 def _tokens(vocabulary: Vocabulary) -> Iterator[str]:
-    for token in vocabulary.ranks:
+    for token in sorted(vocabulary.ranks, key=vocabulary.ranks.__getitem__):
         text = token.decode(errors="ignore")
         yield text
         # A piece that is itself a token skips the merges; a doubled one needs them.
