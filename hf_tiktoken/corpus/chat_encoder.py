@@ -106,7 +106,9 @@ class ChatEncoder:
                 nothing to learn, unless rows may be dropped.
 
         Example:
-            >>> dataset.map(ChatEncoder(tok), batched=True)  # doctest: +SKIP
+            >>> encode = ChatEncoder("HuggingFaceTB/SmolLM2-135M-Instruct")
+            >>> sorted(encode({"prompt": ["Hi"], "completion": ["Hello"]}))
+            ['completion', 'input_ids', 'labels', 'prompt']
         """
         rendered = []
         for row, record in enumerate(self._records(batch)):
