@@ -299,5 +299,5 @@ def test_the_chunks_of_a_deleted_file_are_kept_and_named(split, out):
     split(12, file="docs")
     assert split(12, "--overwrite", file="docs").err == ""
     Path("docs/b.md").unlink()
-    assert split(12, "--overwrite", file="docs").err.startswith(f"Kept {Path('out/b.md')}: ")
+    assert split(12, "--overwrite", file="docs").err.startswith("Kept out/b.md: ")
     assert contents(out / "b.md") == {"chunk-0001.md": b"b.md"}
